@@ -1,0 +1,45 @@
+"""Entry bodies: MessagePack under zstd."""
+
+from typing import TypeVar
+
+import msgspec
+import zstandard
+
+from crdt.errors import Malformed
+
+MAX_BODY = 4 << 20  # as stored and sent
+MAX_CONTENT = 16 << 20  # once decompressed
+LEVEL = 3
+
+T = TypeVar("T")
+
+
+def compress(content: bytes) -> bytes:
+    if len(content) > MAX_CONTENT:
+        raise Malformed(f"An entry holds at most {MAX_CONTENT >> 20} MiB.")
+    return zstandard.compress(content, LEVEL)
+
+
+def decompress(body: bytes) -> bytes:
+    try:
+        if not 0 <= zstandard.frame_content_size(body) <= MAX_CONTENT:
+            raise Malformed(f"An entry's body must declare a size of at most {MAX_CONTENT >> 20} MiB.")
+        return zstandard.decompress(body)
+    except zstandard.ZstdError as error:
+        raise Malformed(f"An entry's body is damaged: {error}") from error
+
+
+def decode(data: bytes, shape: type[T]) -> T:
+    """Parse MessagePack from outside."""
+    try:
+        return msgspec.msgpack.decode(data, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Malformed(f"Unreadable data: {error}") from error
+
+
+def pack(value: object) -> bytes:
+    return compress(msgspec.msgpack.encode(value))
+
+
+def unpack(body: bytes, shape: type[T]) -> T:
+    return decode(decompress(body), shape)

@@ -1,0 +1,191 @@
+"""The log's only writer. A call returns once what it wrote is on disk."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Container, Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+import aiosqlite
+
+from crdt.body import pack
+from crdt.entry import LOCAL, PERSONAL, Draft, Entry, Head, Signed, SpaceId, check_payload, next_clock, sign, verify
+from crdt.errors import Malformed, PeerError
+from crdt.keys import DeviceKey
+from crdt.replica import Replica
+from crdt.roster import KIND_OF, Admission, Card, Statement
+from crdt.schema import MIGRATIONS
+from crdt.store import DEVICE, ROSTER_SUBJECT, Store
+from crdt.transaction import Change, Local, Transaction
+
+PRAGMAS = """
+    PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 1048576;
+    PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+"""
+
+
+def wall_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def statement_draft(statement: Statement, space: SpaceId = PERSONAL) -> Draft:
+    return Draft(KIND_OF[type(statement)], ROSTER_SUBJECT, pack(statement), space, generation=0)
+
+
+def card_of(key: DeviceKey, name: str) -> Card:
+    from crdt.certificate import certificate_of  # slow to import, and rarely needed
+
+    return Card(name, certificate_of(key), key.sealing_key)
+
+
+async def migrate(db: aiosqlite.Connection) -> None:
+    ((version,),) = await db.execute_fetchall("PRAGMA user_version")
+    if version > len(MIGRATIONS):
+        raise PeerError("This data folder was written by a newer Peer.", hint="Run `peer update`.")
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        await db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+
+
+class Log(Replica):
+    def __init__(self, db: aiosqlite.Connection, store: Store, now: Callable[[], int] = wall_ms) -> None:
+        super().__init__(store)
+        self.db, self.now = db, now
+        self.listeners: list[Callable[[Change], None]] = []  # called after each commit that changed something
+        self._clock = int(store.db.execute("SELECT max(clock) FROM entries").fetchone()[0] or 0)
+        self._lock = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, path: Path, name: str) -> Self:
+        """Open a log. A new one gets a key, and a card under the given name."""
+        db = await aiosqlite.connect(path)
+        try:
+            await db.executescript(PRAGMAS)
+            await migrate(db)
+            return await cls(db, Store.open(path)).named(name)
+        except BaseException:
+            await db.close()
+            raise
+
+    async def named(self, name: str) -> Self:
+        if not self.store.device():
+            await self.take_key(self.key, [statement_draft(card_of(self.key, name))])
+        return self
+
+    async def close(self) -> None:
+        async with self._lock:
+            self.store.close()
+            await self.db.close()
+
+    async def append(self, drafts: Sequence[Draft] = (), local: Local | None = None) -> list[Entry]:
+        """Sign and store drafts, together with local values. Drafts about a forgotten subject are dropped."""
+        async with self._lock:
+            entries = self._sign(self.key, drafts)
+            await self._commit(entries, local, own=True)
+            return entries
+
+    async def accept(
+        self,
+        entries: Iterable[Signed] = (),
+        payloads: Iterable[tuple[bytes, bytes]] = (),
+        spaces: Container[SpaceId] | None = None,
+    ) -> Change:
+        """Store what came from outside: whole entries, and bodies for known hashes. A bad one never stops the rest."""
+        verified, refused = [], []
+        arrivals: list[Signed | tuple[bytes, bytes]] = [*entries, *payloads]
+        for arrived in arrivals:
+            try:
+                entry = self._completed(*arrived) if isinstance(arrived, tuple) else verify(arrived)
+                if entry.header.space == LOCAL or (spaces is not None and entry.header.space not in spaces):
+                    raise Malformed("An entry came from a machine outside its space.")
+                verified.append(entry)
+            except Malformed as error:
+                refused.append(str(error))
+        async with self._lock:
+            if any(entry.header.author == self.me and not self.store.holding(entry.hash) for entry in verified):
+                await self._succeed()
+            change = await self._commit(verified)
+        change.refused += refused
+        return change
+
+    async def take_key(self, key: DeviceKey, drafts: Sequence[Draft]) -> None:
+        """Become another device, whose first entries are the drafts."""
+        async with self._lock:
+            await self._switch(key, [], drafts)
+
+    async def purge(self) -> bool:
+        """Rewrite the files so that no erased byte stays in them. Return False when a reader kept the WAL alive."""
+        async with self._lock:
+            await self.db.execute("DELETE FROM quarantine WHERE until <= ?", (self.now(),))
+            await self.db.commit()
+            await self.db.execute("VACUUM")  # secure_delete misses the copies left behind when pages are rebalanced
+            ((busy, _, _),) = await self.db.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+            return not busy
+
+    def _completed(self, hash_: bytes, payload: bytes) -> Entry:
+        if not (holding := self.store.holding(hash_)):
+            raise Malformed("A body came without its header.")
+        header, signed = holding.entry.header, holding.entry.signed
+        check_payload(header, payload)
+        return Entry(hash_, header, Signed(signed.header, signed.signature, payload))
+
+    async def _succeed(self) -> None:
+        """Take a new key, because a clone or this machine's lost past has written with the present one."""
+        heir = DeviceKey()
+        spaces = self.shared_with(self.me)
+        handover = [statement_draft(Admission(heir.device, successor=True), space) for space in spaces]
+        first = [statement_draft(card_of(heir, self.name), space) for space in {PERSONAL, *spaces}]
+        await self._switch(heir, self._sign(self.key, handover), [*first, statement_draft(Admission(self.me))])
+
+    async def _switch(self, key: DeviceKey, farewell: list[Entry], drafts: Sequence[Draft]) -> None:
+        self.key = key
+        self.load_rosters()
+        identity = {(DEVICE, "seed"): key.seed, (DEVICE, "id"): key.device}
+        await self._commit(farewell + self._sign(key, drafts), identity, own=True)
+
+    def _sign(self, key: DeviceKey, drafts: Iterable[Draft]) -> list[Entry]:
+        entries = []
+        tips: dict[SpaceId, Head] = {}
+        for draft in drafts:
+            generation = self.generation(draft.subject) if draft.generation is None else draft.generation
+            if generation is not None:
+                self._clock = next_clock(self._clock, self.now())
+                after = tips.get(draft.space) or max(self.heads_of(draft.space, key.device), default=None)
+                entry = sign(key, draft, generation, after, self._clock)
+                tips[draft.space] = Head(key.device, entry.header.sequence, entry.hash)
+                entries.append(entry)
+        return entries
+
+    async def _commit(self, entries: list[Entry], local: Local | None = None, *, own: bool = False) -> Change:
+        transaction = Transaction(self, self.now())
+        transaction.change.own = own
+        try:
+            transaction.add(entries)
+            transaction.keep(local or {})
+            if own and transaction.change.refused:
+                raise PeerError("This machine is not a member of that space.", hint="See `peer space`.")
+        except BaseException:
+            self.reload()
+            raise
+        # Once started, a write is seen through, so that memory and disk never disagree.
+        writing = asyncio.ensure_future(self._write(transaction))
+        try:
+            await asyncio.shield(writing)
+        finally:
+            await asyncio.wait([writing])
+        return transaction.change
+
+    async def _write(self, transaction: Transaction) -> None:
+        try:
+            for statement, rows in transaction.statements():
+                await self.db.executemany(statement, rows)
+            await self.db.commit()
+        except sqlite3.Error as error:
+            await self.db.rollback()
+            self.reload()
+            raise PeerError(f"Nothing was written: {error}.", hint="Free some disk space, then try again.") from error
+        transaction.publish()
+        if change := transaction.change:
+            self._clock = max([self._clock, *(entry.header.clock for entry in change.added)])
+            for listener in list(self.listeners):
+                listener(change)

@@ -1,0 +1,64 @@
+"""What a log knows right now: its key, rosters, heads and erasers, kept in memory beside the store."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from crdt.entry import LOCAL, PERSONAL, Head, Signed, SpaceId, digest
+from crdt.erasure import ERASERS, Erasers
+from crdt.keys import DeviceId, DeviceKey
+from crdt.roster import Roster
+from crdt.store import DEVICE, Store
+
+
+class Replica:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.reload()
+
+    def reload(self) -> None:
+        self.key = DeviceKey(self.store.local(DEVICE, "seed", bytes))
+        self.heads = self.store.heads()
+        self.erasers = Erasers(self.store.headers_of_kinds(ERASERS))
+        self.load_rosters()
+
+    def load_rosters(self) -> None:
+        self.rosters = self.store.rosters(self.me)
+
+    @property
+    def me(self) -> DeviceId:
+        return self.key.device
+
+    @property
+    def personal(self) -> Roster:
+        return self.rosters[PERSONAL]
+
+    @property
+    def name(self) -> str:
+        return self.personal.cards[self.me].name
+
+    def heads_of(self, space: SpaceId, author: DeviceId) -> list[Head]:
+        return sorted(head for head in self.heads.get(space, ()) if head.author == author)
+
+    def generation(self, subject: bytes) -> int | None:
+        """Return the generation that new entries about a subject take, or None while it is forgotten."""
+        return self.erasers.generation(subject, self.me, self.rosters)
+
+    def shared_with(self, device: DeviceId) -> list[SpaceId]:
+        """Return the spaces whose entries a device may be sent."""
+        return sorted(space for space, roster in self.rosters.items() if space != LOCAL and device in roster.members)
+
+    def proof(self, space: SpaceId) -> list[Signed]:
+        """Return the entries from which any member can work out a space's roster."""
+        return [entry.signed for entry, _ in self.store.statements(space)]
+
+    def digest(self, space: SpaceId) -> bytes:
+        """Equal on two machines when they hold the same headers in a space."""
+        tips = sorted(head.hash for head in self.heads.get(space, ()))
+        return digest(b"".join(tips + [entry.hash for entry in self.store.unlinked(space)]))[:16]
+
+    def fingerprint(self, spaces: Iterable[SpaceId] | None = None) -> str:
+        """Equal on two machines when they hold the same headers and lack the same bodies."""
+        shared = sorted(set(self.rosters if spaces is None else spaces) - {LOCAL})
+        parts = [(space, self.digest(space), sorted(self.store.owed(space))) for space in shared]
+        return digest(msgspec.msgpack.encode(parts))[:16].hex()

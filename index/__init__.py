@@ -1,0 +1,1 @@
+"""All that is derived from the log, and can be deleted and rebuilt."""

@@ -1,0 +1,1 @@
+"""The running machine: capture, links to other machines, and the operations."""

@@ -1,0 +1,59 @@
+import gc
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pycrdt import Doc
+
+from crdt.body import pack
+from crdt.entry import Draft, new_subject, sign
+from crdt.items import NOTE, Update, edit_item, member_fields, read_item
+from crdt.keys import DeviceKey
+
+KEY, SUBJECT = DeviceKey(), new_subject()
+
+
+def entry(body, clock=1):
+    return sign(KEY, Draft(NOTE, SUBJECT, body), 0, None, clock)
+
+
+def test_offline_edits_both_survive_in_any_order():
+    base = entry(edit_item([], 1, "Staging needs the VPN 🔒 and a key", writer=1))
+    left = entry(edit_item([base], 2, "Staging needs the office VPN 🔒 and a key", member_fields("tag", "a"), 2), 2)
+    right = entry(edit_item([base], 3, "Staging needs the VPN 🔒 and a 鍵", member_fields("tag", "b"), 3), 2)
+    for order in [base, left, right], [right, left, base, left]:
+        item = read_item(order)
+        assert item.text == "Staging needs the office VPN 🔒 and a 鍵"
+        assert item.members("tag") == ["a", "b"]
+
+
+def test_an_update_waits_for_the_one_before_it():
+    base = entry(edit_item([], 1, "one"))
+    later = entry(edit_item([base], 2, "one two"), 2)
+    assert read_item([later]).text == ""
+    assert read_item([later, base]).text == "one two"
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.text(), max_size=5))
+def test_any_text_can_become_any_other(versions):
+    entries = []
+    for clock, text in enumerate(versions):
+        entries.append(entry(edit_item(entries, clock, text), clock))
+        assert read_item(entries).text == text
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.binary(min_size=1, max_size=60))
+def test_a_malformed_update_leaves_the_item_readable(garbage):
+    base = entry(edit_item([], 1, fields={"count": 2**60}, writer=2**31))
+    assert read_item([base, entry(pack(Update(2, garbage)), 2)]).fields["count"] == 2**60
+
+
+def test_no_document_is_left_for_another_thread_to_free():
+    gc.collect()
+    gc.disable()
+    try:
+        read_item([entry(edit_item([], 1, "text", {"state": "open"}))])
+        assert not [found for found in gc.get_objects() if isinstance(found, Doc)]
+    finally:
+        gc.enable()
