@@ -1,0 +1,1 @@
+"""From agents' transcripts to the log: watching, reading what is new, redacting and packing."""
