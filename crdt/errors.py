@@ -13,3 +13,7 @@ class PeerError(Exception):
 
 class Malformed(PeerError):
     """Bytes that are not what they claim to be, or that pass a limit."""
+
+
+class BadArguments(PeerError):
+    exit_code = 2

@@ -1,1 +1,3 @@
 """The running machine: capture, links to other machines, and the operations."""
+
+VERSION = "0.1.0"

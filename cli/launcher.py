@@ -1,0 +1,40 @@
+"""The `peer` command. Start-up decides its speed, so it only passes its arguments on."""
+
+import os
+import sys
+
+from cli import client
+
+COMMANDS = os.path.join(os.path.dirname(__file__), "commands")
+
+
+def dispatch(arguments: list[str]) -> int:
+    first = arguments[0] if arguments else ""
+    if first in ("-h", "--help", "help", "-V", "--version"):
+        from cli.overview import main as overview
+
+        return overview(arguments)
+    if first.isascii() and first.isalpha() and first.islower() and os.path.exists(f"{COMMANDS}/{first}.py"):
+        return int(__import__(f"cli.commands.{first}", fromlist=["main"]).main(arguments[1:]))
+    return client.run(arguments)
+
+
+def main() -> None:
+    try:
+        status = dispatch(sys.argv[1:])
+        if sys.stdout:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        status = 141
+    except client.Failed as failure:
+        status = failure.args[0]
+    except Exception as error:
+        from cli.failure import explain
+
+        message, status = explain(error)
+        client.write(2 if status else 1, message.encode())
+    if terminal := sys.modules.get("cli.terminal"):
+        terminal.TERMINAL.clear()
+    os._exit(status)  # tearing the interpreter down takes as long as a search

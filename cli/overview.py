@@ -1,0 +1,43 @@
+"""`peer --help` and `peer --version`."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from typing import NamedTuple
+
+from cli import commands
+from cli.launcher import dispatch
+from peer import VERSION
+from peer.api.operation import Group, operations
+
+
+class Command(NamedTuple):
+    group: Group
+    summary: str
+
+
+def all_commands() -> dict[str, Command]:
+    """Return every command and subcommand that people are meant to call."""
+    found = {name: Command(one.group, one.description.splitlines()[0]) for name, one in operations().items()}
+    for listed in pkgutil.iter_modules(commands.__path__):
+        module = import_module(f"{commands.__name__}.{listed.name}")
+        found[listed.name] = Command(Group[module.GROUP], (module.__doc__ or "").splitlines()[0])
+    return {name: command for name, command in found.items() if command.group}
+
+
+def overview() -> str:
+    lines = ["usage: peer COMMAND [--json] ...", "       peer WORDS...    (a search)"]
+    found = all_commands()
+    # A command that has only subcommands is listed by them.
+    listed = {name: one for name, one in found.items() if " " not in name or name.split()[0] not in found}
+    for group in Group:
+        if rows := [f"  {name:16}{one.summary}" for name, one in listed.items() if one.group is group]:
+            lines += ["", group.value, *rows]
+    return "\n".join([*lines, "", "`peer COMMAND --help` gives a command's options and subcommands.", ""])
+
+
+def main(arguments: list[str]) -> int:
+    if arguments[0] == "help" and arguments[1:]:
+        return dispatch([*arguments[1:], "--help"])
+    sys.stdout.write(f"peer {VERSION}\n" if arguments[0] in ("-V", "--version") else overview())
+    return 0

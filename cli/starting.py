@@ -1,0 +1,55 @@
+"""Becoming or starting the one background peer of a data folder."""
+
+import fcntl
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from cli.client import Unreachable, at_socket
+from peer import home
+
+
+def claim(folder: str, *, wait: bool = False) -> tuple[int, int] | None:
+    """Return the folder's lock and its listening socket, unless another peer holds them.
+
+    The kernel drops the lock with its holder, so none is ever stale and no process id has to be trusted.
+    """
+    try:
+        Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = os.open(Path(folder, home.LOCK), os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            os.close(lock)
+            return None
+        Path(folder).chmod(0o700)
+        Path(folder, home.SOCKET).unlink(missing_ok=True)
+        listener = socket.socket(socket.AF_UNIX)
+        at_socket(listener.bind, folder)
+        listener.listen(socket.SOMAXCONN)
+    except OSError as error:
+        hint = "Run the command outside any sandbox, or set PEER_HOME to a folder of your own."
+        raise Unreachable(f"The background peer cannot start in {folder}: {error.strerror}.", hint) from error
+    return lock, listener.detach()
+
+
+def start_if_down(folder: str) -> bool:
+    """Start a peer that inherits the lock and the socket, so that callers can queue up while it loads."""
+    if not (descriptors := claim(folder)):
+        return False
+    with Path(folder, home.DIAGNOSTICS).open("ab") as diagnostics:
+        subprocess.Popen(
+            [sys.executable, "-EPm", "cli.daemon", *map(str, descriptors)],
+            pass_fds=descriptors,
+            stdin=subprocess.DEVNULL,
+            stdout=diagnostics,
+            stderr=diagnostics,
+            cwd=folder,
+            env=os.environ | {"PEER_HOME": folder},
+            start_new_session=True,
+        )
+    for descriptor in descriptors:
+        os.close(descriptor)
+    return True

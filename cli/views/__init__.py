@@ -1,0 +1,1 @@
+"""How each result is printed: one module for each feature."""

@@ -1,0 +1,1 @@
+"""The operation table, and the faces on it that the background peer hosts."""

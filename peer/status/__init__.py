@@ -1,0 +1,1 @@
+"""What this machine holds, and how it stands with the others."""

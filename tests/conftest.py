@@ -1,0 +1,15 @@
+import pytest
+
+from tests.support.machines import Machines
+
+
+@pytest.fixture
+def machines(tmp_path):
+    made = Machines(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def laptop(machines):
+    return machines("laptop")
