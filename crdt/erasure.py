@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from msgspec import Struct
+
 from crdt.entry import Entry, Header, SpaceId
 from crdt.keys import DeviceId
 from crdt.roster import STATEMENTS, Roster
@@ -13,6 +15,14 @@ SCRUB = "scrub"
 ERASERS = frozenset({TOMBSTONE, UNFORGET, SCRUB})
 PERMANENT = frozenset({TOMBSTONE, UNFORGET, *STATEMENTS})
 SENT_WITH_HEADER = PERMANENT | {SCRUB}
+
+
+class Tombstone(Struct, frozen=True, omit_defaults=True):
+    """Kept forever, so it says what sort of thing went and nothing of its content."""
+
+    what: str
+    time: int
+    agent: str = ""  # of a session, so that its own id can be matched to the subject
 
 
 class Erasers:

@@ -12,7 +12,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from pycrdt import Doc, Map, Text
 
 from crdt.body import decode, pack
 from crdt.entry import Entry
@@ -52,6 +51,8 @@ def member_fields(name: str, added: Iterable[str], removed: Iterable[str] = ()) 
 
 class _Document:
     def __init__(self, entries: Iterable[Entry], writer: int = WRITER) -> None:
+        from pycrdt import Doc, Map, Text  # slow to import, and many runs of a peer touch no item
+
         self.doc: Doc[Any] = Doc(client_id=writer)
         self.text = self.doc.get("text", type=Text)
         self.fields: Map[Any] = self.doc.get("fields", type=Map)

@@ -3,19 +3,23 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 import aiosqlite
+from msgspec import structs
 
-from crdt.body import pack
+from crdt.body import compress, decompress, pack
 from crdt.entry import LOCAL, PERSONAL, Draft, Entry, Head, Signed, SpaceId, check_payload, next_clock, sign, verify
+from crdt.erasure import SENT_WITH_HEADER
 from crdt.errors import Malformed, PeerError
+from crdt.items import ITEM
 from crdt.keys import DeviceKey
 from crdt.replica import Replica
 from crdt.roster import KIND_OF, Admission, Card, Statement
 from crdt.schema import MIGRATIONS
+from crdt.secrets import FINGERPRINT, FINGERPRINTS, found_in, masked
 from crdt.store import DEVICE, ROSTER_SUBJECT, Store
 from crdt.transaction import Change, Local, Transaction
 
@@ -108,10 +112,31 @@ class Log(Replica):
         change.refused += refused
         return change
 
-    async def take_key(self, key: DeviceKey, drafts: Sequence[Draft]) -> None:
-        """Become another device, whose first entries are the drafts."""
+    async def append_planned(self, plan: Callable[[], Sequence[Draft]]) -> list[Entry]:
+        """Append drafts that depend on the log's present state, with no other write in between."""
         async with self._lock:
-            await self._switch(key, [], drafts)
+            entries = self._sign(self.key, plan())
+            await self._commit(entries, own=True)
+            return entries
+
+    async def take_key(self, heir: DeviceKey, first: Sequence[Draft], spaces: Collection[SpaceId] = ()) -> None:
+        """Become another device, which starts with the drafts and succeeds this one in the spaces."""
+        async with self._lock:
+            await self._switch(heir, first, spaces)
+
+    async def amend(self, owed: Iterable[bytes] = (), released: Iterable[bytes] = ()) -> None:
+        """Drop bodies so that they are fetched again, and drop others from quarantine."""
+        async with self._lock:
+            transaction = Transaction(self, self.now())
+            transaction.owe(owed)
+            transaction.release(released)
+            await self._finish(transaction)
+
+    async def reconsider_erasures(self) -> None:
+        """Owe again whatever was erased by an authority that no longer counts."""
+        erased = self.store.erased()
+        void = [entry.hash for entry in erased if not self.erasers.eraser_of(entry, self.rosters[entry.header.space])]
+        await self.amend(owed=void, released=void)
 
     async def purge(self) -> bool:
         """Rewrite the files so that no erased byte stays in them. Return False when a reader kept the WAL alive."""
@@ -132,16 +157,16 @@ class Log(Replica):
     async def _succeed(self) -> None:
         """Take a new key, because a clone or this machine's lost past has written with the present one."""
         heir = DeviceKey()
-        spaces = self.shared_with(self.me)
-        handover = [statement_draft(Admission(heir.device, successor=True), space) for space in spaces]
-        first = [statement_draft(card_of(heir, self.name), space) for space in {PERSONAL, *spaces}]
-        await self._switch(heir, self._sign(self.key, handover), [*first, statement_draft(Admission(self.me))])
+        first = [statement_draft(card_of(heir, self.name)), statement_draft(Admission(self.me))]
+        await self._switch(heir, first, {PERSONAL, *self.shared_with(self.me)})
 
-    async def _switch(self, key: DeviceKey, farewell: list[Entry], drafts: Sequence[Draft]) -> None:
-        self.key = key
+    async def _switch(self, heir: DeviceKey, first: Sequence[Draft], spaces: Collection[SpaceId]) -> None:
+        handover = [statement_draft(Admission(heir.device, successor=True), space) for space in spaces]
+        cards = [statement_draft(card_of(heir, self.name), space) for space in spaces if space != PERSONAL]
+        entries = self._sign(self.key, handover) + self._sign(heir, [*first, *cards])
+        self.key = heir
         self.load_rosters()
-        identity = {(DEVICE, "seed"): key.seed, (DEVICE, "id"): key.device}
-        await self._commit(farewell + self._sign(key, drafts), identity, own=True)
+        await self._commit(entries, {(DEVICE, "seed"): heir.seed, (DEVICE, "id"): heir.device}, own=True)
 
     def _sign(self, key: DeviceKey, drafts: Iterable[Draft]) -> list[Entry]:
         entries = []
@@ -151,10 +176,18 @@ class Log(Replica):
             if generation is not None:
                 self._clock = next_clock(self._clock, self.now())
                 after = tips.get(draft.space) or max(self.heads_of(draft.space, key.device), default=None)
-                entry = sign(key, draft, generation, after, self._clock)
+                entry = sign(key, self._without_secrets(draft), generation, after, self._clock)
                 tips[draft.space] = Head(key.device, entry.header.sequence, entry.hash)
                 entries.append(entry)
         return entries
+
+    def _without_secrets(self, draft: Draft) -> Draft:
+        """Mask forgotten secrets. An item's update cannot be masked as bytes: its writer masks the text."""
+        if not self.fingerprints or draft.kind in (*SENT_WITH_HEADER, FINGERPRINT) or draft.kind.startswith(ITEM):
+            return draft
+        content = decompress(draft.body)
+        ranges = found_in(content, self.fingerprints)
+        return structs.replace(draft, body=compress(masked(content, ranges))) if ranges else draft
 
     async def _commit(self, entries: list[Entry], local: Local | None = None, *, own: bool = False) -> Change:
         transaction = Transaction(self, self.now())
@@ -167,7 +200,10 @@ class Log(Replica):
         except BaseException:
             self.reload()
             raise
-        # Once started, a write is seen through, so that memory and disk never disagree.
+        return await self._finish(transaction)
+
+    async def _finish(self, transaction: Transaction) -> Change:
+        """Once started, a write is seen through, so that memory and disk never disagree."""
         writing = asyncio.ensure_future(self._write(transaction))
         try:
             await asyncio.shield(writing)
@@ -187,5 +223,7 @@ class Log(Replica):
         transaction.publish()
         if change := transaction.change:
             self._clock = max([self._clock, *(entry.header.clock for entry in change.added)])
+            if any(entry.header.subject == FINGERPRINTS for entry in change.added + change.erased):
+                self.load_fingerprints()
             for listener in list(self.listeners):
                 listener(change)

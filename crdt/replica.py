@@ -1,13 +1,16 @@
 """What a log knows right now: its key, rosters, heads and erasers, kept in memory beside the store."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 
 from crdt.entry import LOCAL, PERSONAL, Head, Signed, SpaceId, digest
 from crdt.erasure import ERASERS, Erasers
+from crdt.errors import Malformed
 from crdt.keys import DeviceId, DeviceKey
 from crdt.roster import Roster
+from crdt.secrets import FINGERPRINT, FINGERPRINTS, Fingerprint
 from crdt.store import DEVICE, Store
 
 
@@ -21,6 +24,15 @@ class Replica:
         self.heads = self.store.heads()
         self.erasers = Erasers(self.store.headers_of_kinds(ERASERS))
         self.load_rosters()
+        self.load_fingerprints()
+
+    def load_fingerprints(self) -> None:
+        """Read the secrets that are kept out of this log. Only one's own devices can name one."""
+        self.fingerprints: list[Fingerprint] = []
+        for _, entry in self.store.records_of(FINGERPRINTS):
+            with suppress(Malformed):
+                if (entry.header.kind, entry.header.space) == (FINGERPRINT, PERSONAL):
+                    self.fingerprints.append(entry.read(Fingerprint))
 
     def load_rosters(self) -> None:
         self.rosters = self.store.rosters(self.me)

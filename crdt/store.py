@@ -127,6 +127,15 @@ class Store:
         query = "SELECT subject FROM erasures JOIN entries ON entry = id WHERE ordered_elsewhere > ?"
         return {subject for (subject,) in self.db.execute(query, (since,))}
 
+    def erased(self) -> list[Entry]:
+        return self._entries(f"{_HEADERS} WHERE state = {ERASED}")
+
+    def quarantined(self) -> list[Entry]:
+        return self._entries("SELECT hash, header, signature, payload FROM quarantine JOIN entries ON entry = id")
+
+    def quarantine_ends(self) -> int | None:
+        return self._number("SELECT min(until) FROM quarantine") or None
+
     # Chains.
 
     def holding(self, hash_: bytes) -> Holding | None:
@@ -160,6 +169,9 @@ class Store:
             ORDER BY sequence, hash LIMIT ?"""
         return (Signed(*row) for row in self.db.execute(query, (*SENT_WITH_HEADER, space, author, *after, limit)))
 
+    def chain_headers(self, space: SpaceId, author: DeviceId) -> list[Entry]:
+        return self._entries(f"{_HEADERS} WHERE space = ? AND author = ?", space, author)
+
     def unlinked(self, space: SpaceId) -> list[Entry]:
         return [record.entry for record in self._records("space = ? AND NOT linked ORDER BY hash", space)]
 
@@ -181,8 +193,7 @@ class Store:
 
     def beyond(self, space: SpaceId, author: DeviceId, cuts: Iterable[list[Head]]) -> set[bytes]:
         """Return the author's entries that some cut leaves out, being no ancestor of its heads."""
-        chain = self._entries(f"{_HEADERS} WHERE space = ? AND author = ?", space, author)
-        previous = {entry.hash: entry.header.previous for entry in chain}
+        previous = {entry.hash: entry.header.previous for entry in self.chain_headers(space, author)}
         outside: set[bytes] = set()
         for heads in cuts:
             rest = dict(previous)

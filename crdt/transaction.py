@@ -29,6 +29,7 @@ ADD_HEAD = "INSERT INTO heads VALUES (?, ?, ?, ?)"
 DROP_HEAD = "DELETE FROM heads WHERE hash = ?"
 FILL = f"INSERT INTO payloads (entry, payload) VALUES ({_ID}, ?2)"
 QUARANTINE = f"INSERT INTO quarantine SELECT entry, payload, ?2 FROM payloads WHERE entry = {_ID}"
+RELEASE = f"DELETE FROM quarantine WHERE entry = {_ID}"
 NOTE_ERASURE = f"INSERT INTO erasures (entry, ordered_elsewhere) VALUES ({_ID}, ?2)"
 ERASE = f"DELETE FROM payloads WHERE entry = {_ID}"
 SET_STATE = "UPDATE entries SET state = ?2 WHERE hash = ?1"
@@ -86,6 +87,15 @@ class Transaction:
                 self.rows[DROP_LOCAL].append((topic, key))
             else:
                 self.rows[PUT_LOCAL].append((topic, key, msgspec.msgpack.encode(value)))
+
+    def owe(self, hashes: Iterable[bytes]) -> None:
+        """Count bodies as missing, so that they are fetched again."""
+        for hash_ in hashes:
+            self.rows[ERASE].append((hash_,))
+            self.rows[SET_STATE].append((hash_, OWED))
+
+    def release(self, hashes: Iterable[bytes]) -> None:
+        self.rows[RELEASE] += [(hash_,) for hash_ in hashes]
 
     def statements(self) -> Iterator[tuple[str, list[tuple[object, ...]]]]:
         return ((statement, self.rows[statement]) for statement in ORDER if self.rows.get(statement))

@@ -6,14 +6,7 @@ from crdt.body import pack
 from crdt.entry import LOCAL, Draft, new_subject
 from crdt.erasure import TOMBSTONE
 from crdt.frames import Bodies, Chain, decode_frame
-from tests.support.logs import memory_log, pair, sync, texts, write
-
-
-async def paired(*names):
-    logs = [await memory_log(name) for name in names]
-    for log in logs[1:]:
-        await pair(logs[0], log)
-    return logs
+from tests.support.logs import memory_log, pair, paired, sync, texts, write
 
 
 async def test_two_histories_merge_and_pass_through_a_third_machine():

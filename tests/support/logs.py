@@ -43,6 +43,13 @@ async def pair(one, other):
     await other.accept(one.proof(PERSONAL))
 
 
+async def paired(*names):
+    logs = [await memory_log(name) for name in names]
+    for log in logs[1:]:
+        await pair(logs[0], log)
+    return logs
+
+
 async def write(log, text, space=PERSONAL, subject=None, kind="text"):
     entries = await log.append([Draft(kind, subject or new_subject(), pack(text), space)])
     return entries[0] if entries else None

@@ -1,0 +1,30 @@
+"""The entries that forget a subject everywhere, and that allow it again."""
+
+from crdt.body import pack
+from crdt.entry import PERSONAL, Draft
+from crdt.erasure import PERMANENT, TOMBSTONE, UNFORGET, Tombstone
+from crdt.replica import Replica
+
+
+def tombstones(replica: Replica, subject: bytes, note: Tombstone) -> list[Draft]:
+    """Return one for each space that holds the subject, and one that stops one's own devices capturing it again."""
+    headers = [holding.entry.header for holding in replica.store.holdings_of(subject)]
+    generation = max((header.generation for header in headers), default=0)
+    spaces = {PERSONAL, *(header.space for header in headers if replica.me in replica.rosters[header.space].authors)}
+    return [Draft(TOMBSTONE, subject, pack(note), space, generation) for space in sorted(spaces)]
+
+
+def may_forget(replica: Replica, subject: bytes) -> bool:
+    """Say whether this device's tombstones would erase all of a subject."""
+    headers = (record.entry.header for record in replica.store.records_of(subject))
+    return all(
+        replica.rosters[header.space].may_erase(replica.me, header.author)
+        for header in headers
+        if header.kind not in PERMANENT
+    )
+
+
+def fresh_start(replica: Replica, subject: bytes) -> list[Draft]:
+    """Return what lets a forgotten subject be written again, in a generation that its tombstones do not reach."""
+    buried = [entry.header.generation for entry in replica.erasers.of(subject) if entry.header.kind == TOMBSTONE]
+    return [Draft(UNFORGET, subject, pack(None), PERSONAL, max(buried) + 1)] if buried else []

@@ -1,0 +1,140 @@
+"""Taking secrets out of entries that cannot be changed: each is erased, and a masked copy takes its place."""
+
+from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec import Struct, structs
+
+from crdt.body import compress, decompress, pack
+from crdt.entry import SALT_SIZE, Draft, Entry, Hash, Number, SpaceId, digest
+from crdt.erasure import PERMANENT, SCRUB, TOMBSTONE, UNFORGET, Tombstone
+from crdt.errors import Malformed
+from crdt.items import ITEM, edit_item, read_item
+from crdt.keys import DeviceId
+from crdt.replica import Replica
+from crdt.secrets import FINGERPRINT, Fingerprint, found_in, masked, masked_text
+
+
+class Scrub(Struct, frozen=True):
+    """A masked copy. The first hash that its header `replaces` is the original; the rest are earlier copies."""
+
+    kind: str
+    author: Hash
+    ranges: list[tuple[Number, Number]]
+    body: bytes
+
+
+def unwrap(entry: Entry, own_devices: Container[DeviceId]) -> Entry:
+    """Return a scrub as the entry that it stands for, and any other entry as it is.
+
+    Nothing proves that a copy is faithful, so one by another person counts as that person's words.
+    """
+    if entry.header.kind != SCRUB or not (scrub := _scrub_in(entry)):
+        return entry
+    author = scrub.author if entry.header.author in own_devices else entry.header.author
+    header = structs.replace(entry.header, kind=scrub.kind, author=author)
+    return Entry(entry.hash, header, structs.replace(entry.signed, payload=bytes(SALT_SIZE) + scrub.body))
+
+
+def _scrub_in(entry: Entry) -> Scrub | None:
+    with suppress(Malformed):
+        scrub = entry.read(Scrub)
+        if entry.header.replaces and can_hold_secrets(scrub.kind) and scrub.kind != SCRUB:
+            return scrub
+    return None
+
+
+def can_hold_secrets(kind: str) -> bool:
+    return kind not in PERMANENT and kind != FINGERPRINT
+
+
+def content_of(entry: Entry) -> bytes:
+    """Return the bytes in which a secret would stand."""
+    with suppress(Malformed):
+        if can_hold_secrets(entry.header.kind):
+            return decompress(unwrap(entry, ()).body)
+    return b""
+
+
+@dataclass
+class Scrubbing:
+    """What it takes to rid one subject of secrets."""
+
+    drafts: list[Draft] = field(default_factory=list)
+    barred: bool = False  # a secret stays in an entry that this device has no right to erase
+
+
+def scrubbing(replica: Replica, subject: bytes, fingerprints: Sequence[Fingerprint], time: int) -> Scrubbing:
+    """Plan the scrubs of a subject. Copies of one entry that differ are merged, by the union of their ranges."""
+    plan = Scrubbing()
+    items: dict[tuple[SpaceId, int], list[Entry]] = {}
+    copies: dict[tuple[bytes, int], list[Entry]] = {}
+    for _, entry in replica.store.records_of(subject):
+        header = entry.header
+        if header.kind.startswith(ITEM):
+            items.setdefault((header.space, header.generation), []).append(entry)
+        elif content := content_of(entry):
+            copies.setdefault((_original(replica, entry), len(content)), []).append(entry)
+    groups = [(entries, _reissue(entries, fingerprints, time)) for entries in items.values()]
+    groups += [(entries, _copy(original, entries, fingerprints)) for (original, _), entries in copies.items()]
+    for entries, drafts in groups:
+        roster = replica.rosters[entries[0].header.space]
+        if replica.me in roster.authors and all(roster.may_erase(replica.me, e.header.author) for e in entries):
+            plan.drafts += drafts
+        elif drafts:
+            plan.barred = True
+    return plan
+
+
+def _original(replica: Replica, entry: Entry) -> bytes:
+    """Return the entry that this one is a rightful copy of, or else its own hash."""
+    header = entry.header
+    if header.kind == SCRUB and _scrub_in(entry) and (held := replica.store.holding(header.replaces[0])):
+        target = held.entry.header
+        if target.space == header.space and replica.rosters[header.space].may_erase(header.author, target.author):
+            return held.entry.hash
+    return entry.hash
+
+
+def _copy(original: bytes, entries: list[Entry], fingerprints: Sequence[Fingerprint]) -> list[Draft]:
+    first, scrubs = (
+        entries[0],
+        [scrub for entry in entries if entry.header.kind == SCRUB and (scrub := _scrub_in(entry))],
+    )
+    content = content_of(first)
+    ranges = {found for scrub in scrubs for found in scrub.ranges}
+    ranges.update(found for entry in entries for found in found_in(content_of(entry), fingerprints))
+    if not ranges or (len(scrubs) == len(entries) and all(set(scrub.ranges) == ranges for scrub in scrubs)):
+        return []
+    kind, author = (scrubs[0].kind, scrubs[0].author) if scrubs else (first.header.kind, first.header.author)
+    earlier = (hash_ for entry in entries for hash_ in (*entry.header.replaces, entry.hash))
+    body = pack(Scrub(kind, author, sorted(ranges), compress(masked(content, ranges))))
+    header = first.header
+    return [
+        Draft(SCRUB, header.subject, body, header.space, header.generation, tuple(dict.fromkeys([original, *earlier])))
+    ]
+
+
+def _reissue(entries: list[Entry], fingerprints: Sequence[Fingerprint], time: int) -> list[Draft]:
+    """An item's later updates depend on its earlier ones, so all of them go and its present state starts afresh."""
+    item = read_item(entries)
+    text = masked_text(item.text, fingerprints)
+    fields = _masked_values(item.fields, fingerprints)
+    if (text, fields) == (item.text, item.fields) and not any(found_in(content_of(e), fingerprints) for e in entries):
+        return []
+    # Two reissues of one shape share a writer, so the first counts and the text is not doubled.
+    shape = msgspec.msgpack.encode([len(text.encode("utf-16")), sorted(item.fields)])
+    body = edit_item([], item.created, text, dict(sorted(fields.items())), int.from_bytes(digest(shape)[:4]))
+    header = entries[0].header
+    return [
+        Draft(TOMBSTONE, header.subject, pack(Tombstone(SCRUB, time)), header.space, header.generation),
+        Draft(UNFORGET, header.subject, pack(None), header.space, header.generation + 1),
+        Draft(header.kind, header.subject, body, header.space, header.generation + 1),
+    ]
+
+
+def _masked_values(fields: dict[str, object], fingerprints: Iterable[Fingerprint]) -> dict[str, object]:
+    data = msgspec.msgpack.encode(fields)
+    return msgspec.msgpack.decode(masked(data, found_in(data, fingerprints)), type=dict[str, object])
