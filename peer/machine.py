@@ -5,7 +5,8 @@ import logging
 import os
 import socket
 import sqlite3
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
@@ -14,6 +15,7 @@ from crdt.log import Log
 from crdt.replica import Replica
 from crdt.roster import MAX_NAME
 from crdt.store import Store
+from crdt.transaction import Change
 from peer import home
 from peer.features import load_all
 from peer.settings import Settings
@@ -35,6 +37,9 @@ class Service:
 
     async def notice(self, environment: Mapping[str, str]) -> None:
         """Learn from the environment of a local caller, which may know more than the background peer's."""
+
+    async def purge(self) -> None:
+        """Rid the feature's own files of whatever the log has erased, and of `replica.fingerprints`' secrets."""
 
     async def close(self) -> None:
         """Release what was opened."""
@@ -92,6 +97,26 @@ class Machine:
         for service in list(self._services.values()):
             if type(service).notice is not Service.notice:
                 self.spawn(service.notice(environment))
+
+    async def purge(self) -> None:
+        for service in list(self._services.values()):
+            await service.purge()
+
+    @contextmanager
+    def changes(self, matters: Callable[[Change], object] = bool) -> Iterator[asyncio.Event]:
+        """Give an event that is set at first, and again by each commit that matters."""
+        changed = asyncio.Event()
+        changed.set()
+
+        def listen(change: Change) -> None:
+            if matters(change):
+                changed.set()
+
+        self.log.listeners.append(listen)
+        try:
+            yield changed
+        finally:
+            self.log.listeners.remove(listen)
 
     def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
         """Run something in the background until it ends or the machine closes. A failure is logged."""

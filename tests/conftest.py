@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.machines import Machines
 
+pytest_plugins = ["tests.support.no_skips"]
+
 
 @pytest.fixture
 def machines(tmp_path):

@@ -1,0 +1,1 @@
+"""The machines that share this memory: naming, revoking and leaving."""

@@ -1,0 +1,1 @@
+"""Erasing sessions, notes, projects and secrets on every machine."""

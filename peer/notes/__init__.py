@@ -1,0 +1,1 @@
+"""Notes: what a person or an agent chose to keep."""

@@ -1,0 +1,1 @@
+"""Which machines receive a project, and whose memory this machine shows."""
