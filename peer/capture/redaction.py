@@ -46,7 +46,8 @@ class Redactor:
         spans = sorted(span for number in matching or () for span in self._spans(number, data))
         if not spans:
             return text
-        pieces, done = [], 0
+        pieces: list[bytes] = []
+        done = 0
         for start, number, end in spans:
             if start >= done:
                 pieces += data[done:start], MARKER % self._rules[number].label.encode()

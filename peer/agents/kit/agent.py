@@ -1,0 +1,63 @@
+"""How an agent is described: where its data lies, and which files in there hold sessions."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from string import Template
+from typing import ClassVar
+
+from peer.agents.kit.cursor import Cursor
+from peer.agents.kit.transcript import Transcript
+
+PROJECT = "{project}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """Files of one kind in a store. Each container, such as `Lines`, is a subclass."""
+
+    pattern: str  # a glob from the store, with `*` and `**`
+    _: KW_ONLY
+    identity: Callable[[Path], str] | None = None  # a name that stays when the file moves; by default, its path
+    companions: Callable[[Path], Iterable[Path]] | None = None  # other files whose change means reading again
+    shared_depth: int | None = None  # folders deeper than this belong to one session; only recent ones are watched
+    rewinds: bool = True  # whether what leaves the file is withdrawn; if not, it stays in the session
+
+    appends: ClassVar[bool] = False  # whether a reading goes on where the last one ended
+
+    def read(self, cursor: Cursor, out: Transcript) -> Iterator[None]:
+        """Write what is new to `out`. Yield wherever the cursor matches what was written, and at the end."""
+        raise NotImplementedError
+
+    def files_of(self, path: Path) -> list[Path]:
+        return [path, *(self.companions(path) if self.companions else ())]
+
+    def cost(self, size: int, cursor: Cursor) -> int:
+        """Return about how many bytes the next reading goes through."""
+        return size
+
+
+@dataclass(frozen=True)
+class Agent:
+    """`stores` are all read. Each starts with `~`, a `$VARIABLE`, or `{project}` for every project known here."""
+
+    name: str
+    title: str
+    stores: tuple[str, ...]
+    sources: tuple[Source, ...]
+    listed_stores: Callable[[Path], Iterable[Path]] | None = None  # further stores that a file in a store names
+
+    def usual_stores(self, projects: Iterable[str] = ()) -> list[Path]:
+        homes = [Path(store).expanduser() for store in self.stores if store.startswith("~")]
+        inside = [store for store in self.stores if store.startswith(PROJECT)]
+        return homes + [Path(store.replace(PROJECT, project)) for store in inside for project in projects]
+
+    def stores_named_by(self, environment: Mapping[str, str]) -> list[Path]:
+        templates = [Template(store) for store in self.stores if store.startswith("$")]
+        named = (
+            os.path.expanduser(template.substitute(environment))  # noqa: PTH111 (never raises)
+            for template in templates
+            if all(map(environment.get, template.get_identifiers()))
+        )
+        return [Path(store) for store in named if store.startswith("/") and "\0" not in store]

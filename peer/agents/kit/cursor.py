@@ -1,0 +1,61 @@
+"""How far a source has been read. It stays on this machine, and holds nothing of what was said."""
+
+from msgspec import Struct
+
+from crdt.sessions import Parent, Place
+
+FORGOTTEN = -1
+
+
+class Call(Struct, array_like=True, gc=False):
+    """A call that waits for its result."""
+
+    events: list[int]  # a patch is one edit for each file
+    kind: str
+    own: bool = False  # its result is Peer's own text
+    results: int = 0
+
+
+class Stream(Struct, omit_defaults=True):
+    """One session of one source."""
+
+    epoch: int = 0  # the cursor's, when this was last started
+    revision: int = 0
+    position: int = 0
+    place: Place | None = None
+    cwd: str = ""
+    parent: Parent | None = None
+    model: str = ""
+    described: int = 0  # a checksum of the title and parent last stored
+    lineage: str = ""
+    counts: dict[str, int] = {}  # events without an id of their own, by kind
+    calls: dict[str, list[Call]] = {}
+    digests: dict[int, int] = {}  # a checksum of each stored event, where the source is read whole every time
+
+
+class Cursor(Struct, omit_defaults=True):
+    agent: str
+    store: str
+    path: str = ""
+    stamp: tuple[int, ...] = ()  # size, time and inode of its files, once it is read to the end
+    epoch: int = 0  # rises when reading starts over
+    offset: int = 0
+    checksum: int = 0  # of all bytes before the offset
+    tail: int = 0  # of the last few
+    inode: int = 0
+    state: bytes = b""  # the reader's
+    session: str = ""
+    time: int = 0
+    markers: dict[str, int] = {}  # in a database, a checksum of each session's change marker
+    generations: dict[str, int] = {}  # of each session stored
+    projects: set[str] = set()
+    excluded_by: int = 0  # a checksum of the exclusions, if they withheld something
+    skipped: dict[str, int] = {}  # by reason
+    redactions: int = 0
+    problem: str = ""
+
+    def start_over(self) -> None:
+        self.epoch += 1
+        self.offset = self.checksum = self.tail = self.time = self.excluded_by = self.redactions = 0
+        self.state, self.session, self.stamp = b"", "", ()
+        self.markers, self.skipped = {}, {}

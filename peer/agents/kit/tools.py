@@ -1,0 +1,118 @@
+"""Tool calls. Agents give the same few tools different names and arguments; this knows the common ones."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from peer.agents.kit.transcript import Change, Transcript
+from peer.agents.kit.values import UNREADABLE, parse
+
+SHELLS = frozenset(
+    "bash shell sh powershell pwsh terminal exec_command shell_command local_shell container.exec execute_command"
+    " run_command run_shell_command run_terminal_cmd run_terminal_command run_in_terminal".split()
+)
+READS = frozenset("read read_file readfile view view_file notebookread".split())
+EDITS = frozenset(
+    "edit multiedit multi_edit write notebookedit create create_file edit_file write_file write_to_file replace editor"
+    " str_replace strreplace search_replace search_and_replace replace_string_in_file".split()
+)
+PATCHES = frozenset("apply_patch applypatch patch".split())
+
+_PATH = "file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file", "filepath"
+_OLD = "old_string", "oldString", "old_str", "old_text", "oldText"
+_NEW = "new_string", "newString", "new_str", "new_text", "newText", "content", "contents", "file_text", "new_source"
+_WRAPPER = re.compile(r"(?:.*[/\\])?(?:(?:ba|z|da|fi|k)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.I)
+_RUNS = re.compile(r"-[il]*c|-command|/c", re.I)
+_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+?)\r?$", re.M)
+_REPLACEMENT = re.compile(r"^(?:<{7}|-{7}) SEARCH\r?\n(.*?)^={7}\r?\n(.*?)(?:^(?:>{7}|\+{7}) REPLACE|\Z)", re.M | re.S)
+_EXIT = re.compile(r"(?:exit code:?|exited with (?:exit )?code:?) (-?\d{1,10})\b", re.I)
+
+
+def call(out: Transcript, name: str, arguments: object, id: str | None = None) -> None:
+    """Record a call as a command, read or edit where its name and arguments say so, and else as a tool."""
+    fields = fields_of(arguments)
+    known = name.lower()
+    if known in SHELLS and (script := script_of(fields.get("command") or fields.get("cmd"))):
+        patch = changes_of_patch(script) if script.startswith("apply_patch") else None
+        return out.edit(patch, id) if patch else out.command(script, id)
+    if known in READS and (path := _first(fields, _PATH)):
+        return out.read(path, id)
+    if known in EDITS and (changes := _changes(fields)):
+        return out.edit(changes, id)
+    if known in PATCHES and (changes := changes_of_patch(_first(fields, ("input", "patch", "patchText")) or "")):
+        return out.edit(changes, id)
+    return out.tool(name, described(fields), id)
+
+
+def fields_of(arguments: object) -> Mapping[str, Any]:
+    """Return arguments given as an object or as JSON text. Any other value becomes the field `input`."""
+    if isinstance(arguments, str) and arguments.startswith("{"):
+        try:
+            arguments = parse(arguments)
+        except UNREADABLE:
+            return {"input": arguments}
+    return arguments if isinstance(arguments, dict) else {"input": arguments} if arguments else {}
+
+
+def described(fields: Mapping[str, Any]) -> str:
+    """Return arguments as lines, with text unescaped so that it can be searched and redacted."""
+    return "\n".join(
+        f"{name}: {value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
+        for name, value in fields.items()
+    )
+
+
+def script_of(command: object) -> str:
+    """Return a command given as text or as a list of arguments, without a wrapper such as `bash -lc`."""
+    if not isinstance(command, list):
+        return command if isinstance(command, str) else ""
+    words = [str(word) for word in command]
+    if len(words) >= 3 and _WRAPPER.fullmatch(words[0]) and _RUNS.fullmatch(words[-2]):
+        return words[-1]
+    return "\n".join(words) if words[:1] == ["apply_patch"] else shlex.join(words)
+
+
+def exit_in(text: str) -> int | None:
+    """Return the last status that text such as `Exit code: 2` names. Pass only the part that the agent wrote."""
+    found = _EXIT.findall(text)
+    return int(found[-1]) if found else None
+
+
+def changes_of_patch(patch: str) -> list[Change]:
+    """Read the `*** Begin Patch` format."""
+    parts = _PATCHED_FILE.split(patch.partition("\n*** End Patch")[0])[1:]
+    changes = []
+    for action, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        _, new, old = change_of_diff(path, body)
+        changes.append((path, new, None if action == "Add" else old))
+    return changes
+
+
+def change_of_diff(path: str, diff: str) -> Change:
+    """Read one file's unified diff as the text after and before, each with its context."""
+    lines = diff.replace("\r\n", "\n").split("\n")
+    if diff.startswith(("--- ", "diff ", "Index: ")):
+        lines = lines[next((number for number, line in enumerate(lines) if line.startswith("@@")), 0) :]
+    new, old = ("\n".join(line[1:] for line in lines if line.startswith((" ", sign))) for sign in "+-")
+    return path, new, old
+
+
+def changes_of_replacements(path: str, blocks: str) -> list[Change]:
+    """Read SEARCH/REPLACE blocks."""
+    return [(path, new, old) for old, new in _REPLACEMENT.findall(blocks)] if "=======" in blocks else []
+
+
+def _changes(fields: Mapping[str, Any]) -> list[Change]:
+    path, listed = _first(fields, _PATH), fields.get("edits")
+    edits = [edit for edit in listed if isinstance(edit, dict)] if isinstance(listed, list) else [fields]
+    return [(path, new, _first(edit, _OLD)) for edit in edits if path and (new := _first(edit, _NEW)) is not None]
+
+
+def _first(fields: Mapping[str, Any], names: tuple[str, ...]) -> str | None:
+    for name in names:
+        if isinstance(value := fields.get(name), str):
+            return value
+    return None
