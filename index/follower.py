@@ -1,0 +1,119 @@
+"""The index's only writer, which follows the log's two feeds: bodies that arrive, and bodies that are erased.
+
+The text index commits first, then the tables with the position reached. After a crash between the two, whatever the
+text index holds beyond that position is dropped and applied again.
+"""
+
+import sqlite3
+from pathlib import Path
+
+import msgspec
+
+from crdt.erasure import SCRUB
+from crdt.errors import Malformed
+from crdt.store import Record, Store
+from index import layout
+from index.bodies import opened, records_of
+from index.layout import Position, Unusable
+from index.projection import Batch, installed
+from index.sources import drop_sources, sources_where
+from index.text import Text, TextWriter
+
+STEP_BYTES = 256 << 10  # of compressed bodies
+
+
+class Follower:
+    """Belongs to one thread. Raises `Unusable` when the files in the folder cannot be continued."""
+
+    def __init__(self, folder: Path, store: Store) -> None:
+        self.folder, self.store = folder, store
+        fresh = not (folder / layout.TABLES).exists()
+        (folder / layout.TEXT).mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.db = sqlite3.connect(folder / layout.TABLES)
+        try:
+            self.db.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 262144;")
+            self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;")
+            if fresh:
+                self.db.executescript(f"BEGIN; {layout.schema()}; COMMIT;")
+                self._save(Position(layout.signature()))
+            self.committed = layout.checked_position(self.db, store)
+            self.text = Text(folder / layout.TEXT)
+            if self.text.stamp < self.committed.stamp or self.db.execute("PRAGMA quick_check").fetchone() != ("ok",):
+                raise Unusable("The index is damaged.")
+            self.batch = Batch(self.db, TextWriter(self.text), store)
+        except (sqlite3.DatabaseError, ValueError, OSError, Unusable) as error:
+            self.db.close()
+            raise Unusable(str(error)) from error
+        self.position = msgspec.structs.replace(self.committed)
+        if self.text.stamp > self.committed.stamp:
+            self.batch.text.drop_after(self.position.arrival)
+        self._skip_erasures()
+
+    def step(self) -> int:
+        """Apply the next entries, without committing. Return the size of their bodies, and 0 when there were none."""
+        position, size = self.position, 0
+        erasures = self.store.erasures_after(position.erasure)
+        for subject in dict.fromkeys(erasure.entry.header.subject for erasure in erasures):
+            self._redo(subject)
+            position.erasure, position.erased = erasures[-1].number, erasures[-1].entry.hash
+            size += 1
+        for record in self.store.records_after(position.arrival, STEP_BYTES):
+            position.arrival, position.arrived = record.arrival, record.entry.hash
+            size += len(record.entry.signed.payload or b"") + 1
+            if record.entry.header.kind == SCRUB:
+                self._redo(record.entry.header.subject)
+            elif found := opened(self.store, record):
+                self._apply(found)
+        return size
+
+    def _apply(self, record: Record) -> None:
+        for projection in installed():
+            try:
+                if projection.apply:
+                    projection.apply(self.batch, record)
+            except Malformed:
+                row = record.arrival, record.entry.header.subject
+                self.db.execute("INSERT OR IGNORE INTO skipped VALUES (?, ?)", row)
+
+    def _redo(self, subject: bytes) -> None:
+        drop_sources(self.batch, sources_where(self.db, "subject = ?", subject))
+        self.db.execute("DELETE FROM skipped WHERE subject = ?", (subject,))
+        for projection in installed():
+            if projection.drop:
+                projection.drop(self.batch, subject)
+        for record in records_of(self.store, subject):
+            if record.arrival <= self.position.arrival:
+                self._apply(record)
+
+    def commit(self) -> None:
+        if self.position == self.committed and not self.batch.text.changed:
+            return
+        self.batch.finish()
+        if self.position.erasure != self.committed.erasure:
+            self.position.unpurged = True
+            self.db.execute(layout.DROP_UNUSED_PLACES)
+        if self.batch.text.changed:
+            self.position.stamp = self.batch.text.commit()
+        self._save(self.position)
+        self.text.reload()
+        self.committed = msgspec.structs.replace(self.position)
+
+    def _save(self, position: Position) -> None:
+        self.db.execute("REPLACE INTO position VALUES (0, ?)", (msgspec.msgpack.encode(position),))
+        self.db.commit()
+
+    def _skip_erasures(self) -> None:
+        """Start a new index past the erasures so far: it never holds what they erased."""
+        if not self.position.arrival and (last := self.store.erasures_after(self.store.last_erasure() - 1)):
+            for position in self.position, self.committed:
+                position.erasure, position.erased = last[-1].number, last[-1].entry.hash
+            self._save(self.position)
+
+    def catch_up(self) -> None:
+        while self.step():
+            pass
+        self.commit()
+
+    def close(self) -> None:
+        self.batch.text.close()
+        self.db.close()

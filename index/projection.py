@@ -1,0 +1,54 @@
+"""Projections: the tables that are derived from the log. Each module in `index.projections` defines one."""
+
+import pkgutil
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+
+from crdt.sessions import Chunk
+from crdt.store import Record, Store
+from index import projections
+from index.text import TextWriter
+
+
+@dataclass
+class Batch:
+    """What a projection writes to. All of it is committed together."""
+
+    db: sqlite3.Connection
+    text: TextWriter
+    store: Store
+    _deferred: dict[tuple[Callable[["Batch", bytes], None], bytes], None] = field(default_factory=dict)
+
+    def defer(self, work: Callable[["Batch", bytes], None], subject: bytes) -> None:
+        """Do something about a subject before the commit, once however many of its entries arrive."""
+        self._deferred[work, subject] = None
+
+    def finish(self) -> None:
+        deferred, self._deferred = self._deferred, {}
+        for work, subject in deferred:
+            work(self, subject)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A change to `schema` or `version` rebuilds every index.
+
+    Entries come in any order, and each once. A body that cannot be used raises `Malformed`, and is counted.
+    Rows with `source REFERENCES sources ON DELETE CASCADE` go when their source is erased or superseded,
+    and need no `drop`.
+    """
+
+    schema: str
+    version: int = 1
+    apply: Callable[[Batch, Record], None] | None = None  # sees entries of every kind
+    apply_chunk: Callable[[Batch, int, int, Chunk], None] | None = None  # (batch, source, arrival, chunk)
+    drop: Callable[[Batch, bytes], None] | None = None  # all about a subject; what is left is applied again
+
+
+@cache
+def installed() -> list[Projection]:
+    names = sorted(module.name for module in pkgutil.iter_modules(projections.__path__))
+    return [import_module(f"{projections.__name__}.{name}").PROJECTION for name in names]

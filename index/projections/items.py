@@ -1,0 +1,82 @@
+"""Editable items of every kind, in their present state."""
+
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+
+from crdt.entry import SpaceId
+from crdt.messages import Speaker
+from crdt.sessions import Place
+from crdt.store import Record
+from index.bodies import records_of
+from index.passages import NOTE, Passage, locator
+from index.projection import Batch, Projection
+from index.sources import LAST_TIME, Source, add_place, add_source, drop_sources, number_of, sources_where
+
+ITEM = "item."
+SEARCHED = {NOTE}
+T = TypeVar("T")
+
+SCHEMA = """
+    CREATE TABLE items (
+        source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
+        kind TEXT NOT NULL, arrival INTEGER NOT NULL, generation INTEGER NOT NULL,
+        text TEXT NOT NULL, fields BLOB NOT NULL, skipped INTEGER NOT NULL
+    );
+    CREATE INDEX items_by_kind ON items (kind, arrival);
+    CREATE INDEX items_by_arrival ON items (arrival);
+"""
+
+
+def _field(value: object, shape: type[T]) -> T | None:
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(value, shape)
+    return None
+
+
+def _refresh(batch: Batch, subject: bytes) -> None:
+    drop_sources(batch, sources_where(batch.db, "subject = ? AND id IN (SELECT source FROM items)", subject))
+    spaces: dict[SpaceId, list[Record]] = {}
+    for record in records_of(batch.store, subject):
+        if record.entry.header.kind.startswith(ITEM):
+            spaces.setdefault(record.entry.header.space, []).append(record)
+    for records in spaces.values():
+        generation = max(record.entry.header.generation for record in records)
+        _add(batch, [record for record in records if record.entry.header.generation == generation])
+
+
+def _add(batch: Batch, records: list[Record]) -> None:
+    from crdt.items import read_item  # pycrdt is slow to import
+
+    item, first = read_item(record.entry for record in records), records[0].entry.header
+    kind, arrival = first.kind.removeprefix(ITEM), max(record.arrival for record in records)
+    place, speaker = _field(item.fields.get("place"), Place), _field(item.fields.get("speaker"), Speaker) or Speaker()
+    created, updated = (min(max(time, 0), LAST_TIME) for time in (item.created, item.updated))
+    source = Source(
+        *(number_of(first.subject, first.space), number_of(first.subject), first.subject, kind),
+        space=first.space,
+        author=first.author,
+        place=add_place(batch.db, first.author, place),
+        started=created,
+        ended=updated,
+        agent=speaker.agent,
+        session=speaker.session,
+        branch=place.branch if place else "",
+        said=len(item.text),
+        editors=b"".join(sorted({record.entry.header.author for record in records} - {first.author})),
+    )
+    add_source(batch.db, source)
+    row = source.id, first.kind, arrival, first.generation, item.text, msgspec.msgpack.encode(item.fields), item.skipped
+    batch.db.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+    if kind in SEARCHED and item.text and not item.fields.get("deleted"):
+        text = "\n".join([item.text, *item.members("tag")])
+        batch.text.add(source.owner, source.id, [Passage(locator(arrival), source.owner, NOTE, updated, 0, text)])
+
+
+def apply(batch: Batch, record: Record) -> None:
+    if record.entry.header.kind.startswith(ITEM):
+        batch.defer(_refresh, record.entry.header.subject)
+
+
+PROJECTION = Projection(SCHEMA, apply=apply)

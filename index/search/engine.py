@@ -1,0 +1,60 @@
+"""A search from end to end: the first tier that matches, ranked, adjusted by signals, cut and quoted."""
+
+from collections.abc import Iterator
+
+from tantivy import Query
+
+from index.reader import Index
+from index.search import keywords, matching, relevance, signs
+from index.search.query import Question, parse
+from index.search.quoting import needles_of, quote
+from index.search.request import Hit, Request, Results, Tier
+from index.search.signals import SIGNALS
+from index.search.texts import Texts
+from index.text import Snapshot, within
+
+
+def search(index: Index, request: Request) -> Results:
+    question, snapshot = parse(request.text), index.text.snapshot
+    if not question.words:
+        hits = signs.scan(index, request) if question.text else []
+        return _finished(index, request, question, hits, len(hits))
+    filters = matching.filters_of(index, request)
+    hits, total, withheld = [], 0, 0
+    for tier, query in _tiers(question, snapshot, filters.visible):
+        if filters.hidden and not withheld:
+            withheld = len(snapshot.distinct(within(query, filters.hidden), "owner"))
+        hits, total = keywords.rank(index, snapshot, within(query, filters.visible), request.limit, tier)
+        if hits:
+            break
+    results = _finished(index, request, question, hits, total)
+    results.withheld = withheld
+    return results
+
+
+def _tiers(question: Question, snapshot: Snapshot, filters: list[Query]) -> Iterator[tuple[Tier, Query]]:
+    if not question.asks:
+        yield Tier.FORMS, matching.every_word(question)
+        yield Tier.CLOSE, matching.nearly_every_word(question, snapshot, filters)
+    yield Tier.RELEVANT, relevance.some_words(question)
+
+
+def _finished(index: Index, request: Request, question: Question, hits: list[Hit], total: int) -> Results:
+    before = len(hits)
+    for signal in SIGNALS:
+        signal(index, request, hits)
+    total += len(hits) - before
+    hits.sort(key=lambda hit: (hit.tier is not Tier.EXACT, -round(hit.score, 3), -hit.time, hit.source.subject))
+    texts, needles, shown = Texts(index), needles_of(question), list[Hit]()
+    for hit in hits:
+        if len(shown) == request.limit:
+            break
+        parts = texts.parts(hit.source, hit.at)
+        quotes = [(quote(part.text, needles, close=hit.tier is Tier.CLOSE), part) for part in parts if part.text]
+        if quotes:
+            (_, hit.snippet, hit.highlights), part = max(quotes, key=lambda pair: pair[0].score)
+            hit.matched, hit.event, hit.time = part.kind, part.event, hit.time or hit.source.ended
+            shown.append(hit)
+        else:
+            total -= 1  # erased a moment ago
+    return Results(shown, total, shown[0].tier if shown else Tier.NONE, total > len(shown))

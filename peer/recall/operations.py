@@ -1,0 +1,151 @@
+import time
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from crdt.errors import PeerError
+from crdt.log import wall_ms
+from crdt.sessions import CHUNK, USAGE, Event, conversation
+from index.reader import Index
+from index.scope import Scope
+from index.sources import SUBAGENT, Source
+from peer.api.call import Call
+from peer.api.operation import Access, Group, Limit, Project, Query, described, operation
+from peer.indexing.service import Indexing
+from peer.recall.results import Found, Hit, Indexed, Session, Sessions, Shown, Step, event_name, origins
+from peer.recall.scopes import Agent, MachineName, Since, scope_of
+from peer.times import moment, parse_time
+
+Kind = Literal["session", "note", "broadcast", "prompt", "reply", "command", "output", "read", "edit"]
+SOURCE_KINDS = "session", "note", "broadcast"
+EVENTS_BEFORE = 3  # shown ahead of the one asked for
+
+
+@operation("search", Group.RECALL, Access.READ)
+async def search(
+    call: Call,
+    query: Query,
+    *,
+    project: Project = None,
+    agent: Agent = None,
+    machine: MachineName = None,
+    kind: Annotated[Kind | None, described("only this kind of memory, or this part of sessions")] = None,
+    since: Since = None,
+    as_of: Annotated[str | None, described("the present, for words such as 'last week'")] = None,
+    limit: Limit = 10,
+) -> Found:
+    """Search every machine's sessions, notes and messages.
+
+    Give words, a "quoted phrase", an error or a question. All of it is taken as text.
+    """
+
+    def run(index: Index) -> Found:
+        from index.search import engine
+        from index.search.request import Request
+
+        scope = scope_of(call, index, project, agent, machine, since)
+        scope = replace(scope, kinds=[kind]) if kind in SOURCE_KINDS else scope
+        passages = [kind] if kind and kind not in SOURCE_KINDS else None
+        found = engine.search(index, Request(query, parse_time(as_of) if as_of else wall_ms(), scope, passages, limit))
+        described = origins(index, [hit.source for hit in found.hits], [hit.time for hit in found.hits])
+        hits = [
+            Hit(
+                *origin,
+                *(hit.snippet, hit.highlights, hit.matched),
+                *(None if hit.event is None else event_name(hit.event), hit.tier, hit.marks),
+            )
+            for origin, hit in zip(described, found.hits, strict=True)
+        ]
+        return Found(query, found.total, found.tier, found.capped, found.withheld, hits)
+
+    if not query.strip():
+        raise PeerError("There is nothing to search for.", hint="Give some words, as in `peer search flaky test`.")
+    return await call.machine.service(Indexing).read(run)
+
+
+def _step(event: Event) -> Step:
+    time = moment(event.time) if event.time else None
+    return Step(event.kind, event.text, event_name(event.id), time, event.exit, event.failed, event.path, event.old)
+
+
+def _steps(index: Index, source: Source, scope: Scope) -> list[Step]:
+    from index.search.texts import Texts
+
+    if source.kind == CHUNK:
+        return [_step(event) for event in conversation(index.chunks(source.subject, scope)) if event.kind != USAGE]
+    return [Step(part.kind, part.text, time=moment(source.ended)) for part in Texts(index).written(source)]
+
+
+@operation("show", Group.RECALL, Access.READ)
+async def show(
+    call: Call,
+    id: Annotated[str, described("a hit's id, or an agent's own id for a session")],
+    *,
+    around: Annotated[str | None, described("start just before this event, as a hit names it")] = None,
+    dialogue: Annotated[bool, described("leave out tool calls and their output")] = False,
+    offset: Annotated[int, described("how many events to pass over", ge=0)] = 0,
+    limit: Limit | None = None,
+) -> Shown:
+    """Print a session, note or message."""
+
+    def run(index: Index) -> Shown:
+        scope = scope_of(call, index)
+        source = index.resolve(id, scope)
+        steps = _steps(index, source, scope)
+        if dialogue and source.kind == CHUNK:
+            steps = [step for step in steps if step.kind in ("prompt", "reply") or step.id == around]
+        start = offset
+        if around:
+            if (found := next((number for number, step in enumerate(steps) if step.id == around), None)) is None:
+                raise PeerError(f"That session has no event {around}.", hint="Take one from `peer search --json`.")
+            start += max(found - EVENTS_BEFORE, 0)
+        return Shown(*origins(index, [source])[0], len(steps), start, steps[start:][:limit])
+
+    return await call.machine.service(Indexing).read(run)
+
+
+@operation("sessions", Group.RECALL, Access.READ)
+async def sessions(
+    call: Call,
+    *,
+    project: Project = None,
+    agent: Agent = None,
+    machine: MachineName = None,
+    since: Since = None,
+    subagents: Annotated[bool, described("list subagents' sessions too")] = False,
+    limit: Limit = 20,
+) -> Sessions:
+    """List sessions, the latest first."""
+
+    def run(index: Index) -> Sessions:
+        latest: dict[bytes, Source] = {}
+        for source in index.sources(replace(scope_of(call, index, project, agent, machine, since), kinds=[CHUNK])):
+            if subagents or source.relation != SUBAGENT:
+                latest.setdefault(source.subject, source)
+        listed = list(latest.values())[:limit]
+        pairs = zip(origins(index, listed), listed, strict=True)
+        return Sessions(len(latest), [Session(*origin, moment(one.started), one.events) for origin, one in pairs])
+
+    return await call.machine.service(Indexing).read(run)
+
+
+async def _indexed(call: Call, began: float, vectors: bool) -> Indexed:
+    index = await call.machine.service(Indexing).caught_up(call.progress)
+    return Indexed(index.session_count(), index.skipped_count(), round(time.monotonic() - began, 2), [])
+
+
+Vectors = Annotated[bool, described("also wait for embeddings and models")]
+
+
+@operation("index", Group.UPKEEP)
+async def index(call: Call, *, vectors: Vectors = False) -> Indexed:
+    """Take in the sessions on this disk, and wait until everything is searchable."""
+    began = time.monotonic()
+    return await _indexed(call, began, vectors)
+
+
+@operation("rebuild", Group.UPKEEP, Access.ADMIN)
+async def rebuild(call: Call, *, vectors: Vectors = False) -> Indexed:
+    """Build the index anew from the log. Nothing is lost, and search keeps answering."""
+    began = time.monotonic()
+    await call.machine.service(Indexing).rebuild(call.progress)
+    return await _indexed(call, began, vectors)
