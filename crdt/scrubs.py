@@ -121,7 +121,7 @@ def _reissue(entries: list[Entry], fingerprints: Sequence[Fingerprint], time: in
     """An item's later updates depend on its earlier ones, so all of them go and its present state starts afresh."""
     item = read_item(entries)
     text = masked_text(item.text, fingerprints)
-    fields = _masked_values(item.fields, fingerprints)
+    fields = masked_values(item.fields, fingerprints)
     if (text, fields) == (item.text, item.fields) and not any(found_in(content_of(e), fingerprints) for e in entries):
         return []
     # Two reissues of one shape share a writer, so the first counts and the text is not doubled.
@@ -135,6 +135,6 @@ def _reissue(entries: list[Entry], fingerprints: Sequence[Fingerprint], time: in
     ]
 
 
-def _masked_values(fields: dict[str, object], fingerprints: Iterable[Fingerprint]) -> dict[str, object]:
+def masked_values(fields: dict[str, object], fingerprints: Iterable[Fingerprint]) -> dict[str, object]:
     data = msgspec.msgpack.encode(fields)
     return msgspec.msgpack.decode(masked(data, found_in(data, fingerprints)), type=dict[str, object])

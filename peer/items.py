@@ -1,0 +1,109 @@
+"""Writing editable items of any kind: redacted, in their own space, and on top of all that this machine has seen."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from crdt.entry import PERSONAL, Draft, Entry, SpaceId, new_subject
+from crdt.errors import PeerError
+from crdt.items import ITEM, WRITER, Item, edit_item, read_item
+from crdt.log import wall_ms
+from crdt.messages import Speaker
+from crdt.replica import Replica
+from crdt.scrubs import masked_values
+from crdt.secrets import masked_text
+from crdt.sessions import Place
+from peer.machine import Machine
+
+Fields = Mapping[str, object]  # None removes a field
+Copies = dict[SpaceId, list[Entry]]
+
+
+def copies_of(replica: Replica, subject: bytes) -> Copies:
+    """Return the updates of an item's latest generation, in each space that holds it. Most items have one copy."""
+    found: Copies = {}
+    entries = [entry for _, entry in replica.store.records_of(subject) if entry.header.kind.startswith(ITEM)]
+    for entry in sorted(entries, key=lambda entry: -entry.header.generation):
+        copy = found.setdefault(entry.header.space, [])
+        if not copy or copy[0].header.generation == entry.header.generation:
+            copy.append(entry)
+    return found
+
+
+def current(replica: Replica, subject: bytes) -> Item | None:
+    """Return an item as the log has it now, which may be ahead of the index."""
+    copies = (read_item(entries) for entries in copies_of(replica, subject).values())
+    return max(copies, key=lambda item: item.updated, default=None)
+
+
+def item_drafts(
+    machine: Machine,
+    kind: str,
+    subject: bytes,
+    text: str | None = None,
+    fields: Fields | None = None,
+    *,
+    space: SpaceId = PERSONAL,
+    seen: Copies | None = None,
+) -> list[Draft]:
+    """Return what brings an item to this text and these fields. Call it inside `log.append_planned`, once per item.
+
+    An item that does not exist yet starts in `space`. With `seen`, the change is made to that earlier state and
+    merges with what has happened since, as when a person has had the text open in an editor.
+    """
+    replica = machine.replica
+    text = None if text is None else masked_text(_redacted(machine, text), replica.fingerprints)
+    fields = masked_values(_redacted(machine, dict(fields or {})), replica.fingerprints)
+    if not (copies := copies_of(replica, subject)):
+        if seen or replica.generation(subject) is None:
+            raise PeerError("That has been forgotten, so nothing was written.", hint="See `peer forget --list`.")
+        return [Draft(kind, subject, edit_item([], wall_ms(), text, fields), space)]
+    drafts = []
+    for held, entries in copies.items():
+        if replica.rosters[held].local or replica.me in replica.rosters[held].members:
+            generation = entries[0].header.generation
+            base = (seen or {}).get(held)
+            if base and base[0].header.generation == generation:
+                # This process may have written since, under its usual id.
+                body = edit_item(base, wall_ms(), text, fields, int.from_bytes(os.urandom(4)))
+            else:
+                body = edit_item(entries, wall_ms(), text, fields, WRITER)
+            drafts.append(Draft(entries[0].header.kind, subject, body, held, generation))
+    if not drafts:
+        raise PeerError("That belongs to a space that this machine has left.", hint="See `peer space`.")
+    return drafts
+
+
+async def write_item(
+    machine: Machine,
+    kind: str,
+    subject: bytes,
+    text: str | None = None,
+    fields: Fields | None = None,
+    *,
+    space: SpaceId = PERSONAL,
+    seen: Copies | None = None,
+) -> None:
+    await machine.log.append_planned(lambda: item_drafts(machine, kind, subject, text, fields, space=space, seen=seen))
+
+
+async def create_item(
+    machine: Machine, kind: str, text: str, fields: Fields, place: Place, speaker: Speaker, subject: bytes | None = None
+) -> bytes:
+    """Start an item of a project, in that project's space, and return its subject."""
+    from peer.spaces.service import Spaces
+
+    subject, space = subject or new_subject(), machine.service(Spaces).space_for(place)
+    await write_item(machine, kind, subject, text, {**fields, "place": place, "speaker": speaker}, space=space)
+    return subject
+
+
+def _redacted(machine: Machine, value: Any) -> Any:
+    """Redact every string, also in lists and maps. Structs are evidence, such as a place, and stay as they are."""
+    from peer.capture.service import Capture
+
+    if isinstance(value, str):
+        return machine.service(Capture).redact(value)
+    if isinstance(value, dict):
+        return {_redacted(machine, key): _redacted(machine, inner) for key, inner in value.items()}
+    return [_redacted(machine, inner) for inner in value] if isinstance(value, list | tuple) else value

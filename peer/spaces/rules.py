@@ -1,0 +1,63 @@
+"""The rules that decide which space a project's new memory goes to. Only one's own devices can write them."""
+
+import os
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from crdt.entry import LOCAL, PERSONAL, SpaceId, derived_subject
+from crdt.items import ITEM
+from crdt.keys import DeviceId
+from crdt.sessions import Place
+
+RULES_KIND, RULES = ITEM + "rules", derived_subject("space rules")
+CATCH_ALL = "*"
+
+
+class Rule(Struct, frozen=True, omit_defaults=True):
+    """Names one project by its evidence, or many by a pattern."""
+
+    space: SpaceId
+    time: int
+    pattern: str = ""
+    remote: str = ""
+    root_commit: str = ""
+    folder: str = ""
+    device: DeviceId = b""  # a folder means something only on its own machine
+
+    @property
+    def label(self) -> str:
+        return self.pattern or self.remote or self.folder or self.root_commit[:12]
+
+    @property
+    def key(self) -> str:
+        return self.pattern or self.remote or self.root_commit or f"{self.device.hex()}:{self.folder}"
+
+    def covers(self, place: Place, here: Collection[DeviceId]) -> bool:
+        """`here` holds the keys of the machine on which the place lies."""
+        roots = [PurePosixPath(root) for root in (place.root, place.main_root) if root]
+        folders = [str(folder) for root in roots for folder in (root, *root.parents)]
+        if self.pattern:
+            remote = PurePosixPath(place.remote)
+            names = [place.remote, remote.name, *folders, *(root.name for root in roots)]
+            pattern = os.path.expanduser(self.pattern).lower()  # noqa: PTH111 (a pattern is not a path)
+            return self.pattern == CATCH_ALL or any(fnmatchcase(name.lower(), pattern) for name in names if name)
+        if (self.remote and self.remote == place.remote) or (
+            self.root_commit and self.root_commit == place.root_commit
+        ):
+            return True
+        # Sharing a folder does not share the other repositories inside it; keeping it local does keep them.
+        inside = self.space == LOCAL or not (place.remote or place.root_commit or self.remote or self.root_commit)
+        return self.device in here and self.folder in (folders if inside else map(str, roots))
+
+
+def space_by(rules: Iterable[Rule], place: Place, here: Collection[DeviceId]) -> SpaceId:
+    """A project's own rule comes before patterns, and `*` last. Among equals, local wins, then the longest pattern."""
+
+    def rank(rule: Rule) -> tuple[bool, bool, bool, int, int]:
+        return not rule.pattern, rule.pattern != CATCH_ALL, rule.space == LOCAL, len(rule.pattern), rule.time
+
+    best = max((rule for rule in rules if rule.covers(place, here)), key=rank, default=None)
+    return best.space if best else PERSONAL
