@@ -5,7 +5,11 @@ from collections.abc import Iterator
 from msgspec import Raw, Struct
 
 from crdt.body import decode
+from crdt.entry import PERSONAL, Entry
+from crdt.erasure import SCRUB
 from crdt.errors import Malformed
+from crdt.roster import roster_of
+from crdt.scrubs import unwrap
 from crdt.sessions import Event
 from crdt.store import Record, Store
 
@@ -15,8 +19,32 @@ class _Events(Struct):
 
 
 def opened(store: Store, record: Record) -> Record | None:
-    """Return the entry that a record stands for, under the record's own arrival number."""
-    return record
+    """Return the entry that a record stands for, under the record's own arrival number.
+
+    Of several scrubbed copies of one entry, the last stands for it and the others for nothing.
+    """
+    if record.entry.header.kind != SCRUB:
+        return record
+    own_devices = roster_of(PERSONAL, store.device(), store.statements(PERSONAL)).ever_admins
+    entry = unwrap(record.entry, own_devices)
+    for other in copies(store, record):
+        later = (other.header.clock, other.hash) > (entry.header.clock, entry.hash)
+        if later and (whole := store.whole(other.hash)):
+            header = unwrap(whole, own_devices).header
+            if (header.author, header.kind) == (entry.header.author, entry.header.kind):
+                return None
+    return Record(record.arrival, entry)
+
+
+def copies(store: Store, record: Record) -> list[Entry]:
+    """Return the headers of the other scrubs of the entry that this one replaces."""
+    header = record.entry.header
+    return [
+        other
+        for other in (holding.entry for holding in store.holdings_of(header.subject))
+        if (other.header.kind, other.header.space, other.header.replaces[:1]) == (SCRUB, header.space, header.replaces[:1])
+        and other.hash != record.entry.hash
+    ]
 
 
 def record_at(store: Store, arrival: int) -> Record | None:

@@ -13,10 +13,11 @@ from crdt.erasure import SCRUB
 from crdt.errors import Malformed
 from crdt.store import Record, Store
 from index import layout
-from index.bodies import opened, records_of
+from index.bodies import copies, opened, records_of
 from index.layout import Position, Unusable
 from index.projection import Batch, installed
 from index.sources import drop_sources, sources_where
+from index.suspects import Suspects
 from index.text import Text, TextWriter
 
 STEP_BYTES = 256 << 10  # of compressed bodies
@@ -44,6 +45,7 @@ class Follower:
         except (sqlite3.DatabaseError, ValueError, OSError, Unusable) as error:
             self.db.close()
             raise Unusable(str(error)) from error
+        self._suspects = Suspects(self.db, store)
         self.position = msgspec.structs.replace(self.committed)
         if self.text.stamp > self.committed.stamp:
             self.batch.text.drop_after(self.position.arrival)
@@ -53,6 +55,8 @@ class Follower:
         """Apply the next entries, without committing. Return the size of their bodies, and 0 when there were none."""
         position, size = self.position, 0
         erasures = self.store.erasures_after(position.erasure)
+        for erasure in erasures:
+            self._suspects.notice(erasure.entry.header)
         for subject in dict.fromkeys(erasure.entry.header.subject for erasure in erasures):
             self._redo(subject)
             position.erasure, position.erased = erasures[-1].number, erasures[-1].entry.hash
@@ -60,7 +64,8 @@ class Follower:
         for record in self.store.records_after(position.arrival, STEP_BYTES):
             position.arrival, position.arrived = record.arrival, record.entry.hash
             size += len(record.entry.signed.payload or b"") + 1
-            if record.entry.header.kind == SCRUB:
+            self._suspects.notice(record.entry.header)
+            if record.entry.header.kind == SCRUB and copies(self.store, record):
                 self._redo(record.entry.header.subject)
             elif found := opened(self.store, record):
                 self._apply(found)
@@ -89,9 +94,9 @@ class Follower:
         if self.position == self.committed and not self.batch.text.changed:
             return
         self.batch.finish()
+        self._suspects.flag()
         if self.position.erasure != self.committed.erasure:
             self.position.unpurged = True
-            self.db.execute(layout.DROP_UNUSED_PLACES)
         if self.batch.text.changed:
             self.position.stamp = self.batch.text.commit()
         self._save(self.position)

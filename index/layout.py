@@ -21,10 +21,6 @@ SCHEMA = """
     CREATE TABLE position (id INTEGER PRIMARY KEY, value BLOB NOT NULL);
     CREATE TABLE skipped (arrival INTEGER PRIMARY KEY, subject BLOB NOT NULL);
 """
-DROP_UNUSED_PLACES = """
-    DELETE FROM places WHERE id NOT IN (
-        SELECT place FROM sources UNION SELECT ifnull(place, 0) FROM chunks UNION SELECT target FROM broadcasts)
-"""
 
 
 class Unusable(PeerError):
@@ -51,7 +47,7 @@ def schema() -> str:
 
 
 def signature() -> int:
-    return sources.number_of(VERSION, schema(), [projection.version for projection in installed()])
+    return sources.number_of(VERSION, schema(), [(one.version, dict(one.searchable)) for one in installed()])
 
 
 def checked_position(db: sqlite3.Connection, store: Store) -> Position:

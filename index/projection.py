@@ -2,7 +2,7 @@
 
 import pkgutil
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -46,9 +46,16 @@ class Projection:
     apply: Callable[[Batch, Record], None] | None = None  # sees entries of every kind
     apply_chunk: Callable[[Batch, int, int, Chunk], None] | None = None  # (batch, source, arrival, chunk)
     drop: Callable[[Batch, bytes], None] | None = None  # all about a subject; what is left is applied again
+    # The kinds of item that search finds by their text and tags, each with its weight beside a session's 1.
+    searchable: Mapping[str, float] = field(default_factory=dict)
 
 
 @cache
 def installed() -> list[Projection]:
     names = sorted(module.name for module in pkgutil.iter_modules(projections.__path__))
     return [import_module(f"{projections.__name__}.{name}").PROJECTION for name in names]
+
+
+@cache
+def searchable_items() -> dict[str, float]:
+    return {kind: weight for projection in installed() for kind, weight in projection.searchable.items()}

@@ -16,12 +16,15 @@ class Visibility:
 
     authors: Collection[DeviceId] | None = None
     spaces: Collection[SpaceId] | None = None
+    suspects: bool = True  # whether to show what a revoked device wrote beyond its cut
 
     @property
     def limited(self) -> bool:
-        return self.authors is not None or self.spaces is not None
+        return self.authors is not None or self.spaces is not None or not self.suspects
 
     def allows(self, source: Source) -> bool:
+        if source.suspect and not self.suspects:
+            return False
         in_space = self.spaces is None or source.space in self.spaces
         return in_space and (self.authors is None or all(author in self.authors for author in source.authors))
 

@@ -26,7 +26,8 @@ SCHEMA = """
         space BLOB NOT NULL, author BLOB NOT NULL, place INTEGER NOT NULL, started INTEGER NOT NULL,
         ended INTEGER NOT NULL, agent TEXT NOT NULL, session TEXT NOT NULL, branch TEXT NOT NULL, title TEXT NOT NULL,
         parent TEXT NOT NULL, relation TEXT NOT NULL, store TEXT NOT NULL, revision INTEGER NOT NULL,
-        events INTEGER NOT NULL, said INTEGER NOT NULL, worked INTEGER NOT NULL, editors BLOB NOT NULL
+        events INTEGER NOT NULL, said INTEGER NOT NULL, worked INTEGER NOT NULL, editors BLOB NOT NULL,
+        suspect INTEGER NOT NULL
     );
     CREATE INDEX sources_by_subject ON sources (subject);
     CREATE INDEX sources_by_session ON sources (session);
@@ -59,6 +60,7 @@ class Source(NamedTuple):
     said: int = 0  # characters of dialogue
     worked: int = 0  # characters of tool calls and output
     editors: bytes = b""  # the keys of an item's other authors, end to end
+    suspect: bool = False  # some of it was written by a revoked device, beyond its cut
 
     @property
     def authors(self) -> set[DeviceId]:

@@ -27,10 +27,10 @@ OUTPUT_LINES = 12
 SPEAKERS = {"prompt": "You", "reply": "Agent", "compaction": "Summary"}
 
 
-def _heading(origin: Origin) -> Line:
+def _heading(origin: Origin, event: str | None = None) -> Line:
     kind = origin.relation or (origin.kind != "session" and origin.kind)
     project = origin.project and origin.project + (f"@{origin.branch}" if origin.branch else "")
-    return accent(origin.id), "  ", dotted(kind, origin.agent, project, origin.machine, ago(origin.time))
+    return accent(origin.id), dim(f":{event}" if event else ""), "  ", dotted(kind, origin.agent, project, origin.machine, ago(origin.time))
 
 
 def _snippet(hit: Hit) -> Iterator[Span]:
@@ -49,7 +49,7 @@ def found(result: Found) -> Iterator[Line]:
     if result.tier in TIERS:
         yield dim(TIERS[result.tier])
     for hit in result.hits:
-        yield _heading(hit)
+        yield _heading(hit, hit.event)
         if hit.title and not hit.snippet.startswith(hit.title):
             yield "  ", bold(one_line(hit.title, 80))
         yield from (("  ", warning(mark)) for mark in hit.marks)
@@ -92,6 +92,7 @@ def shown(result: Shown) -> Iterator[Line]:
     yield _heading(result)
     if result.title:
         yield bold(result.title)
+    yield from map(warning, result.marks)
     for step in result.events:
         yield from _step(step)
     if (end := result.offset + len(result.events)) < result.total:

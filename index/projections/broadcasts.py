@@ -28,7 +28,12 @@ def apply(batch: Batch, record: Record) -> None:
             return
         drop_sources(batch, sources_where(batch.db, "id = ?", number))
     source = Source(
-        *(number, number_of(header.subject), header.subject, BROADCAST, header.space, header.author),
+        id=number,
+        owner=number_of(header.subject),
+        subject=header.subject,
+        kind=BROADCAST,
+        space=header.space,
+        author=header.author,
         place=add_place(batch.db, header.author, message.place),
         started=time,
         ended=time,

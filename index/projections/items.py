@@ -11,18 +11,17 @@ from crdt.sessions import Place
 from crdt.store import Record
 from index.bodies import records_of
 from index.passages import NOTE, Passage, locator
-from index.projection import Batch, Projection
+from index.projection import Batch, Projection, searchable_items
 from index.sources import LAST_TIME, Source, add_place, add_source, drop_sources, number_of, sources_where
 
 ITEM = "item."
-SEARCHED = {NOTE}
 T = TypeVar("T")
 
 SCHEMA = """
     CREATE TABLE items (
         source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
         kind TEXT NOT NULL, arrival INTEGER NOT NULL, generation INTEGER NOT NULL,
-        text TEXT NOT NULL, fields BLOB NOT NULL, skipped INTEGER NOT NULL
+        text TEXT NOT NULL, fields BLOB NOT NULL, skipped INTEGER NOT NULL, searched INTEGER NOT NULL
     );
     CREATE INDEX items_by_kind ON items (kind, arrival);
     CREATE INDEX items_by_arrival ON items (arrival);
@@ -54,7 +53,10 @@ def _add(batch: Batch, records: list[Record]) -> None:
     place, speaker = _field(item.fields.get("place"), Place), _field(item.fields.get("speaker"), Speaker) or Speaker()
     created, updated = (min(max(time, 0), LAST_TIME) for time in (item.created, item.updated))
     source = Source(
-        *(number_of(first.subject, first.space), number_of(first.subject), first.subject, kind),
+        id=number_of(first.subject, first.space),
+        owner=number_of(first.subject),
+        subject=first.subject,
+        kind=kind,
         space=first.space,
         author=first.author,
         place=add_place(batch.db, first.author, place),
@@ -67,9 +69,11 @@ def _add(batch: Batch, records: list[Record]) -> None:
         editors=b"".join(sorted({record.entry.header.author for record in records} - {first.author})),
     )
     add_source(batch.db, source)
-    row = source.id, first.kind, arrival, first.generation, item.text, msgspec.msgpack.encode(item.fields), item.skipped
-    batch.db.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-    if kind in SEARCHED and item.text and not item.fields.get("deleted"):
+    searched = bool(kind in searchable_items() and item.text and not item.fields.get("deleted"))
+    fields = msgspec.msgpack.encode(item.fields)
+    row = source.id, first.kind, arrival, first.generation, item.text, fields, item.skipped, searched
+    batch.db.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+    if searched:
         text = "\n".join([item.text, *item.members("tag")])
         batch.text.add(source.owner, source.id, [Passage(locator(arrival), source.owner, NOTE, updated, 0, text)])
 
@@ -79,4 +83,4 @@ def apply(batch: Batch, record: Record) -> None:
         batch.defer(_refresh, record.entry.header.subject)
 
 
-PROJECTION = Projection(SCHEMA, apply=apply)
+PROJECTION = Projection(SCHEMA, apply=apply, searchable={NOTE: 2.0})

@@ -3,7 +3,7 @@
 from crdt.entry import MAX_NUMBER
 from crdt.errors import Malformed
 from crdt.sessions import CHUNK, PROMPT, Chunk, Parent
-from crdt.store import Record
+from crdt.store import Record, marks
 from index.passages import CODES, LAST_SAID, passages_of
 from index.projection import Batch, Projection, installed
 from index.sources import LAST_TIME, Source, add_place, add_source, drop_sources, number_of, sources_where
@@ -81,13 +81,23 @@ def apply(batch: Batch, record: Record) -> None:
     times = [event.time for event in chunk.events if event.time]
     opening = next((event.text for event in chunk.events if event.kind == PROMPT), "")
     parent = chunk.parent or Parent("", "")
-    row = (
-        *(record.arrival, source.id, chunk.position, len(chunk.events), said, worked),
-        *(min(times, default=None), max(times, default=None)),
-        *(add_place(batch.db, source.author, chunk.place) or None, chunk.place.branch or None),
-        *(_line(chunk.title), _line(opening), parent.session or None, parent.relation or None),
-    )
-    batch.db.execute(f"INSERT INTO chunks VALUES ({', '.join('?' * len(row))})", row)
+    row = {
+        "arrival": record.arrival,
+        "source": source.id,
+        "position": chunk.position,
+        "events": len(chunk.events),
+        "said": said,
+        "worked": worked,
+        "started": min(times, default=None),
+        "ended": max(times, default=None),
+        "place": add_place(batch.db, source.author, chunk.place) or None,
+        "branch": chunk.place.branch or None,
+        "title": _line(chunk.title),
+        "opening": _line(opening),
+        "parent": parent.session or None,
+        "relation": parent.relation or None,
+    }
+    batch.db.execute(f"INSERT INTO chunks ({', '.join(row)}) VALUES ({marks(row)})", list(row.values()))
     batch.defer(_summarise, source.subject)
     for projection in installed():
         if projection.apply_chunk:

@@ -1,15 +1,19 @@
 """A search from end to end: the first tier that matches, ranked, adjusted by signals, cut and quoted."""
 
-from collections.abc import Iterator
+import pkgutil
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
 
 from tantivy import Query
 
+from index import signals
+from index.projection import searchable_items
 from index.reader import Index
 from index.search import keywords, matching, relevance, signs
 from index.search.query import Question, parse
 from index.search.quoting import needles_of, quote
 from index.search.request import Hit, Request, Results, Tier
-from index.search.signals import SIGNALS
 from index.search.texts import Texts
 from index.text import Snapshot, within
 
@@ -39,10 +43,18 @@ def _tiers(question: Question, snapshot: Snapshot, filters: list[Query]) -> Iter
     yield Tier.RELEVANT, relevance.some_words(question)
 
 
+@cache
+def _signals() -> list[Callable[[Index, Request, list[Hit]], None]]:
+    names = sorted(module.name for module in pkgutil.iter_modules(signals.__path__))
+    return [import_module(f"{signals.__name__}.{name}").adjust for name in names]
+
+
 def _finished(index: Index, request: Request, question: Question, hits: list[Hit], total: int) -> Results:
     before = len(hits)
-    for signal in SIGNALS:
-        signal(index, request, hits)
+    for hit in hits:
+        hit.score *= searchable_items().get(hit.source.kind, 1)
+    for adjust in _signals():
+        adjust(index, request, hits)
     total += len(hits) - before
     hits.sort(key=lambda hit: (hit.tier is not Tier.EXACT, -round(hit.score, 3), -hit.time, hit.source.subject))
     texts, needles, shown = Texts(index), needles_of(question), list[Hit]()

@@ -6,14 +6,14 @@ from collections import Counter
 from tantivy import Query
 
 from crdt.sessions import COMPACTION, READ
-from index.passages import CODES, NOTE
+from index.passages import CODES
 from index.reader import Index
 from index.search.leaders import Match, leading, originals, sources_of
 from index.search.matching import EXACT_SCORE
 from index.search.request import Hit, Tier
 from index.text import Snapshot
 
-KIND_WEIGHTS = {CODES[NOTE]: 2.0, CODES[COMPACTION]: 0.7, CODES[READ]: 0.6}
+KIND_WEIGHTS = {CODES[COMPACTION]: 0.7, CODES[READ]: 0.6}
 MENTION_WEIGHT = 0.1  # for each doubling of a session's matching passages
 SPARE_OWNERS = 20  # beyond the limit, since weights and signals reorder the leaders
 REPEATS_SHOWN, REPEAT_WEIGHT = 2, 0.3

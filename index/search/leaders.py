@@ -46,7 +46,7 @@ def leading(snapshot: Snapshot, query: Query, owners: int) -> tuple[list[Match],
 
 
 def sources_of(index: Index, numbers: Collection[int]) -> dict[int, Source]:
-    listed, found = list(numbers), {}
+    listed, found = list(numbers), dict[int, Source]()
     for start in range(0, len(listed), MAX_VARIABLES):
         some = listed[start : start + MAX_VARIABLES]
         found |= {source.id: source for source in sources_where(index.db, f"id IN ({marks(some)})", *some)}

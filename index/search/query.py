@@ -52,7 +52,7 @@ def _word(text: str, *, quoted: bool = False) -> Word:
 
 
 def parse(text: str) -> Question:
-    words = []
+    words: list[Word] = []
     for number, piece in enumerate(QUOTED.split(text)):
         words += [_word(piece, quoted=True)] if number % 2 else map(_word, piece.split()[: 4 * MAX_WORDS])
     words = list({(word.terms, word.signed, word.quoted): word for word in words if word.terms}.values())[:MAX_WORDS]

@@ -33,7 +33,7 @@ class Quote(NamedTuple):
 def needles_of(question: Question) -> list[Needle]:
     if not question.words:
         return [Needle(question.text.lower(), 0, 1, False)]
-    found = {}
+    found: dict[str, Needle] = {}
     for number, word in enumerate(question.telling):
         typed = word.text.lower().strip(".,;:!?()'\"") or word.text.lower()
         forms = [term for term in (*word.terms, *word.parts) if term not in STOP_WORDS]

@@ -1,22 +1,26 @@
+import re
 import time
 from dataclasses import replace
-from typing import Annotated, Literal
+from itertools import islice
+from typing import Annotated
 
-from crdt.errors import PeerError
+from crdt.errors import BadArguments, PeerError
 from crdt.log import wall_ms
 from crdt.sessions import CHUNK, USAGE, Event, conversation
-from index.reader import Index
+from crdt.messages import BROADCAST
+from index.projection import searchable_items
+from index.reader import AROUND_ID, Index
 from index.scope import Scope
 from index.sources import SUBAGENT, Source
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, Project, Query, described, operation
 from peer.indexing.service import Indexing
-from peer.recall.results import Found, Hit, Indexed, Session, Sessions, Shown, Step, event_name, origins
+from peer.recall.results import Found, Hit, Indexed, Origins, Session, Sessions, Shown, Step, event_name
 from peer.recall.scopes import Agent, MachineName, Since, scope_of
 from peer.times import moment, parse_time
 
-Kind = Literal["session", "note", "broadcast", "prompt", "reply", "command", "output", "read", "edit"]
-SOURCE_KINDS = "session", "note", "broadcast"
+PARTS = "prompt", "reply", "compaction", "command", "output", "read", "edit", "tool"
+AT_EVENT = re.compile(r"([0-9a-f]+):([0-9a-f]{8})")
 EVENTS_BEFORE = 3  # shown ahead of the one asked for
 
 
@@ -28,7 +32,7 @@ async def search(
     project: Project = None,
     agent: Agent = None,
     machine: MachineName = None,
-    kind: Annotated[Kind | None, described("only this kind of memory, or this part of sessions")] = None,
+    kind: Annotated[str | None, described("only sessions, notes or broadcasts, or a part such as prompt or command")] = None,
     since: Since = None,
     as_of: Annotated[str | None, described("the present, for words such as 'last week'")] = None,
     limit: Limit = 10,
@@ -43,18 +47,13 @@ async def search(
         from index.search.request import Request
 
         scope = scope_of(call, index, project, agent, machine, since)
-        scope = replace(scope, kinds=[kind]) if kind in SOURCE_KINDS else scope
-        passages = [kind] if kind and kind not in SOURCE_KINDS else None
+        sources = CHUNK, BROADCAST, *searchable_items()
+        if kind and kind not in (*sources, *PARTS):
+            raise BadArguments(f"There is no kind {kind!r}.", hint=f"The kinds are {', '.join((*sources, *PARTS))}.")
+        scope = replace(scope, kinds=[kind]) if kind in sources else scope
+        passages = [kind] if kind in PARTS else None
         found = engine.search(index, Request(query, parse_time(as_of) if as_of else wall_ms(), scope, passages, limit))
-        described = origins(index, [hit.source for hit in found.hits], [hit.time for hit in found.hits])
-        hits = [
-            Hit(
-                *origin,
-                *(hit.snippet, hit.highlights, hit.matched),
-                *(None if hit.event is None else event_name(hit.event), hit.tier, hit.marks),
-            )
-            for origin, hit in zip(described, found.hits, strict=True)
-        ]
+        hits = list(map(Origins(index).hit, found.hits))
         return Found(query, found.total, found.tier, found.capped, found.withheld, hits)
 
     if not query.strip():
@@ -78,9 +77,8 @@ def _steps(index: Index, source: Source, scope: Scope) -> list[Step]:
 @operation("show", Group.RECALL, Access.READ)
 async def show(
     call: Call,
-    id: Annotated[str, described("a hit's id, or an agent's own id for a session")],
+    id: Annotated[str, described("a hit's id, or an agent's own id for a session; ID:EVENT starts at that event")],
     *,
-    around: Annotated[str | None, described("start just before this event, as a hit names it")] = None,
     dialogue: Annotated[bool, described("leave out tool calls and their output")] = False,
     offset: Annotated[int, described("how many events to pass over", ge=0)] = 0,
     limit: Limit | None = None,
@@ -89,16 +87,17 @@ async def show(
 
     def run(index: Index) -> Shown:
         scope = scope_of(call, index)
-        source = index.resolve(id, scope)
+        name, around = found.groups() if (found := AT_EVENT.fullmatch(id.strip(AROUND_ID))) else (id, None)
+        source = index.resolve(name, scope)
         steps = _steps(index, source, scope)
         if dialogue and source.kind == CHUNK:
             steps = [step for step in steps if step.kind in ("prompt", "reply") or step.id == around]
         start = offset
         if around:
-            if (found := next((number for number, step in enumerate(steps) if step.id == around), None)) is None:
+            if (at := next((number for number, step in enumerate(steps) if step.id == around), None)) is None:
                 raise PeerError(f"That session has no event {around}.", hint="Take one from `peer search --json`.")
-            start += max(found - EVENTS_BEFORE, 0)
-        return Shown(*origins(index, [source])[0], len(steps), start, steps[start:][:limit])
+            start += max(at - EVENTS_BEFORE, 0)
+        return Origins(index)(Shown, source, total=len(steps), offset=start, events=steps[start:][:limit])
 
     return await call.machine.service(Indexing).read(run)
 
@@ -121,9 +120,9 @@ async def sessions(
         for source in index.sources(replace(scope_of(call, index, project, agent, machine, since), kinds=[CHUNK])):
             if subagents or source.relation != SUBAGENT:
                 latest.setdefault(source.subject, source)
-        listed = list(latest.values())[:limit]
-        pairs = zip(origins(index, listed), listed, strict=True)
-        return Sessions(len(latest), [Session(*origin, moment(one.started), one.events) for origin, one in pairs])
+        origins = Origins(index)
+        listed = [origins(Session, one, started=moment(one.started), events=one.events) for one in islice(latest.values(), limit)]
+        return Sessions(len(latest), listed)
 
     return await call.machine.service(Indexing).read(run)
 

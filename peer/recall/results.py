@@ -1,12 +1,14 @@
 """What the recall operations return."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
 from index.reader import Index, printed_id
+from index.search import request
 from index.sources import Source
+from index.suspects import MARK
 from peer.times import moment
 
 
@@ -25,6 +27,10 @@ class Origin(Struct):
     parent: str | None
     relation: str | None
     store: str | None  # the agent's data folder
+    marks: list[str]  # what a reader must know before relying on it
+
+
+T = TypeVar("T", bound=Origin)
 
 
 class Hit(Origin):
@@ -33,7 +39,6 @@ class Hit(Origin):
     matched: str  # the kind of event quoted
     event: str | None
     tier: str
-    marks: list[str]
 
 
 class Found(Struct):
@@ -83,15 +88,40 @@ def event_name(number: int) -> str:
     return f"{number % (1 << 64):016x}"[:8]
 
 
-def origins(index: Index, sources: list[Source], times: list[int] | None = None) -> list[Any]:
-    """Return the fields of an `Origin` for each source."""
-    projects, machines = index.projects, index.machines
-    return [
-        (
-            *(printed_id(source.subject), source.kind, source.session or None, source.agent or None),
-            project.name if (project := projects.at(source.place)) else None,
-            *(machines.name(source.author), moment(times[number] if times else source.ended), source.title),
-            *(source.branch or None, source.parent or None, source.relation or None, source.store or None),
+class Origins:
+    """Makes results that begin with an `Origin`."""
+
+    def __init__(self, index: Index) -> None:
+        self.projects, self.machines = index.projects, index.machines
+
+    def __call__(self, shape: type[T], source: Source, **fields: Any) -> T:
+        project = self.projects.at(source.place)
+        common: dict[str, Any] = {
+            "id": printed_id(source.subject),
+            "kind": source.kind,
+            "session": source.session or None,
+            "agent": source.agent or None,
+            "project": project.name if project else None,
+            "machine": self.machines.name(source.author),
+            "time": moment(source.ended),
+            "title": source.title,
+            "branch": source.branch or None,
+            "parent": source.parent or None,
+            "relation": source.relation or None,
+            "store": source.store or None,
+            "marks": [*([MARK] if source.suspect else []), *fields.pop("marks", ())],
+        }
+        return shape(**common | fields)
+
+    def hit(self, hit: request.Hit) -> Hit:
+        return self(
+            Hit,
+            hit.source,
+            time=moment(hit.time),
+            marks=hit.marks,
+            snippet=hit.snippet,
+            highlights=hit.highlights,
+            matched=hit.matched,
+            event=None if hit.event is None else event_name(hit.event),
+            tier=hit.tier,
         )
-        for number, source in enumerate(sources)
-    ]
