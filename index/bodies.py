@@ -42,7 +42,8 @@ def copies(store: Store, record: Record) -> list[Entry]:
     return [
         other
         for other in (holding.entry for holding in store.holdings_of(header.subject))
-        if (other.header.kind, other.header.space, other.header.replaces[:1]) == (SCRUB, header.space, header.replaces[:1])
+        if (other.header.kind, other.header.space, other.header.replaces[:1])
+        == (SCRUB, header.space, header.replaces[:1])
         and other.hash != record.entry.hash
     ]
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from crdt.errors import BadArguments, PeerError
 from crdt.log import wall_ms
-from crdt.sessions import CHUNK, USAGE, Event, conversation
 from crdt.messages import BROADCAST
+from crdt.sessions import CHUNK, USAGE, Event, conversation
 from index.projection import searchable_items
 from index.reader import AROUND_ID, Index
 from index.scope import Scope
@@ -15,7 +15,7 @@ from index.sources import SUBAGENT, Source
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, Project, Query, described, operation
 from peer.indexing.service import Indexing
-from peer.recall.results import Found, Hit, Indexed, Origins, Session, Sessions, Shown, Step, event_name
+from peer.recall.results import Found, Indexed, Origins, Session, Sessions, Shown, Step, event_name
 from peer.recall.scopes import Agent, MachineName, Since, scope_of
 from peer.times import moment, parse_time
 
@@ -32,7 +32,9 @@ async def search(
     project: Project = None,
     agent: Agent = None,
     machine: MachineName = None,
-    kind: Annotated[str | None, described("only sessions, notes or broadcasts, or a part such as prompt or command")] = None,
+    kind: Annotated[
+        str | None, described("only sessions, notes or broadcasts, or a part such as prompt or command")
+    ] = None,
     since: Since = None,
     as_of: Annotated[str | None, described("the present, for words such as 'last week'")] = None,
     limit: Limit = 10,
@@ -121,7 +123,10 @@ async def sessions(
             if subagents or source.relation != SUBAGENT:
                 latest.setdefault(source.subject, source)
         origins = Origins(index)
-        listed = [origins(Session, one, started=moment(one.started), events=one.events) for one in islice(latest.values(), limit)]
+        listed = [
+            origins(Session, one, started=moment(one.started), events=one.events)
+            for one in islice(latest.values(), limit)
+        ]
         return Sessions(len(latest), listed)
 
     return await call.machine.service(Indexing).read(run)

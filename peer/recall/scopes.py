@@ -11,6 +11,7 @@ from index.scope import Scope, Visibility
 from peer.api.call import Call
 from peer.api.operation import described
 from peer.capture.places import normal_remote, place_of
+from peer.spaces.service import Spaces
 from peer.times import parse_time
 
 Agent = Annotated[str | None, described("only this agent's, such as claude or codex")]
@@ -20,7 +21,7 @@ Since = Annotated[str | None, described("only from this time on: 2027-01-31, or 
 
 def visibility_of(call: Call) -> Visibility:
     """Return whose memory this caller may be shown."""
-    return Visibility()
+    return call.machine.service(Spaces).visibility(call.face)
 
 
 def _folder(call: Call, name: str) -> Place | None:
