@@ -55,7 +55,7 @@ class Spaces(Service):
     def visibility(self, face: Face) -> Visibility:
         trust = self.machine.settings(Trust)
         origins = {Face.HOOK: trust.inject, Face.MCP: trust.mcp, Face.REST: trust.mcp}.get(face, trust.search)
-        return Visibility(authors_allowed(self.machine.replica, origins))
+        return Visibility(authors_allowed(self.machine.replica, origins), suspects=face is not Face.HOOK)
 
     def name_of(self, space: SpaceId) -> str:
         roster = self.machine.replica.rosters.get(space)
