@@ -11,6 +11,8 @@ from crdt.keys import DeviceId
 from crdt.sessions import Place
 from index.sources import number_of
 
+DEFAULT_WORKSPACE = "default"
+
 
 class Evidence(NamedTuple):
     id: int
@@ -35,6 +37,7 @@ class Project:
     name: str
     remote: str
     evidence: tuple[Evidence, ...]
+    workspace: str = DEFAULT_WORKSPACE
 
     @property
     def places(self) -> list[int]:
@@ -114,8 +117,22 @@ class Projects:
 
     def of(self, place: Place, author: DeviceId | None = None) -> Project | None:
         """Return the project of a place, on this machine unless another is given, if anything was recorded there."""
-        evidence = evidence_of(0, author or self._me, place.root, place.main_root, place.remote, place.root_commit)
-        return next((self._by_key[key] for key in self._keys(evidence) if key in self._by_key), None)
+        return next((self._by_key[key] for key in self._keys(self.evidence(place, author)) if key in self._by_key), None)
+
+    def evidence(self, place: Place, author: DeviceId | None = None) -> Evidence:
+        return evidence_of(0, author or self._me, place.root, place.main_root, place.remote, place.root_commit)
+
+    def identity(self, place: Place, author: DeviceId | None = None) -> frozenset[Hashable]:
+        """Return a set that meets another place's when the two are one project, whether or not they are indexed."""
+        keys = list(self._keys(self.evidence(place, author)))
+        return frozenset([*keys, *(self._by_key[key].id for key in keys if key in self._by_key)])
+
+    def name_of(self, place: Place, author: DeviceId | None = None) -> str | None:
+        project = self.of(place, author)
+        return project.name if project else next(iter(self.evidence(place, author).names), None)
+
+    def workspace_of(self, place: Place, author: DeviceId | None = None) -> str:
+        return project.workspace if (project := self.of(place, author)) else DEFAULT_WORKSPACE
 
     def matching(self, name: str) -> list[Project]:
         """Return the projects with this id, folder (on any machine), remote or short name."""

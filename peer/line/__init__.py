@@ -1,1 +1,1 @@
-"""Messages between agents."""
+"""The live line: broadcasts, inboxes, tasks and who is at work."""

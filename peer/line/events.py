@@ -1,0 +1,170 @@
+"""Events on the line, derived from entries of the log. None is stored a second time."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from crdt.items import ITEM, Item, read_item
+from crdt.keys import DeviceId
+from crdt.messages import BROADCAST, Broadcast, Speaker
+from crdt.sessions import CHUNK, COMMAND, EDIT, READ, TOOL, Chunk, Place, conversation
+from crdt.store import Record
+from index.bodies import records_of
+from index.reader import Index, printed_id
+from index.scope import Visibility
+from index.sources import Source
+from peer.line.claims import TASK, Progress, progress_of
+from peer.recall.results import event_name
+from peer.times import moment
+
+Kind = Literal["broadcast", "task", "note", "asset", "checkpoint", "tool"]
+ENTRY_KINDS = {"broadcast": BROADCAST, "tool": CHUNK} | {
+    kind: ITEM + kind for kind in ("task", "note", "asset", "checkpoint")
+}
+TOOL_KINDS = COMMAND, EDIT, READ, TOOL
+MAX_DIGEST = 300
+
+
+class Cursor(NamedTuple):
+    """A position on this machine's line: an entry's arrival number, and how many of its events are still to come."""
+
+    arrival: int
+    remaining: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.arrival}.{self.remaining}" if self.remaining else str(self.arrival)
+
+
+class Event(Struct, kw_only=True):
+    id: str
+    cursor: str = ""
+    kind: str
+    text: str
+    title: str = ""
+    time: datetime
+    agent: str | None
+    session: str | None
+    machine: str
+    project: str | None
+    to: str | None = None
+    task: str | None = None  # the task that a broadcast suggests, or that this is news of
+    action: str | None = None  # what a tool did, or what became of a task or an item
+    path: str | None = None
+    exit: int | None = None
+
+
+class Happening(NamedTuple):
+    """An event, with what decides who hears of it and in which order."""
+
+    event: Event
+    arrival: int
+    clock: int
+    time: int
+    author: DeviceId
+    speaker: Speaker
+    place: Place
+    to: Place | None = None
+    progress: Progress | None = None
+
+
+def field_of(item: Item, name: str, shape: type[Place] | type[Speaker]) -> object:
+    try:
+        return msgspec.convert(item.fields.get(name, {}), shape)
+    except msgspec.ValidationError:
+        return shape()
+
+
+class Narrator:
+    """Turns entries into events, leaving out what the caller may not see. Raises `Malformed` for a bad body."""
+
+    def __init__(self, index: Index, visibility: Visibility) -> None:
+        self.store, self.projects, self.machines = index.store, index.projects, index.machines
+        self.visibility = visibility
+
+    def happenings(self, record: Record) -> list[Happening]:
+        kind = record.entry.header.kind
+        tell = self._broadcast if kind == BROADCAST else self._tools if kind == CHUNK else self._item
+        found = list(tell(record))
+        for remaining, happening in enumerate(reversed(found)):
+            happening.event.cursor = str(Cursor(record.arrival, remaining))
+        return found
+
+    def _allows(self, *records: Record) -> bool:
+        header = records[0].entry.header
+        editors = b"".join({record.entry.header.author for record in records})
+        source = Source(0, 0, header.subject, header.kind, header.space, header.author, editors=editors)
+        return self.visibility.allows(source)
+
+    def _happening(
+        self, record: Record, kind: str, text: str, time: int, speaker: Speaker, place: Place, placed_by: DeviceId
+    ) -> Happening:
+        header = record.entry.header
+        event = Event(
+            id=printed_id(header.subject),
+            kind=kind,
+            text=text,
+            time=moment(time),
+            agent=speaker.agent or None,
+            session=speaker.session or None,
+            machine=self.machines.name(header.author),
+            project=self.projects.name_of(place, placed_by),
+        )
+        return Happening(event, record.arrival, header.clock, time, placed_by, speaker, place)
+
+    def _broadcast(self, record: Record) -> Iterator[Happening]:
+        if not self._allows(record):
+            return
+        message, author = record.entry.read(Broadcast), record.entry.header.author
+        found = self._happening(record, BROADCAST, message.text, message.time, message.speaker, message.place, author)
+        found.event.title = message.title
+        if message.to:
+            found.event.to = self.projects.name_of(message.to, author)
+            if self.projects.identity(message.to, author).isdisjoint(self.projects.identity(message.place, author)):
+                found.event.task = found.event.id
+        yield found._replace(to=message.to)
+
+    def _tools(self, record: Record) -> Iterator[Happening]:
+        if not self._allows(record):
+            return
+        chunk, author = record.entry.read(Chunk), record.entry.header.author
+        speaker = Speaker(chunk.agent, chunk.session)
+        for step in conversation([chunk]):
+            if step.kind in TOOL_KINDS:
+                text = step.path or "" if step.kind in (EDIT, READ) else " ".join(step.text[:MAX_DIGEST].split())
+                found = self._happening(record, "tool", text, step.time, speaker, chunk.place, author)
+                found.event.id += f":{event_name(step.id)}"
+                found.event.action, found.event.path, found.event.exit = step.kind, step.path, step.exit
+                yield found
+
+    def _item(self, record: Record) -> Iterator[Happening]:
+        """Tell of an item as it is now, and only at its latest change."""
+        header = record.entry.header
+        copy = header.kind, header.space, header.generation
+        records = [
+            one
+            for one in records_of(self.store, header.subject)
+            if (one.entry.header.kind, one.entry.header.space, one.entry.header.generation) == copy
+        ]
+        if not records or record.arrival < max(one.arrival for one in records) or not self._allows(*records):
+            return
+        item = read_item(one.entry for one in records)
+        place, speaker = field_of(item, "place", Place), field_of(item, "speaker", Speaker)
+        assert isinstance(place, Place) and isinstance(speaker, Speaker)
+        title = str(item.fields.get("title") or item.fields.get("name") or "")
+        if item.fields.get("deleted") or not (title or item.text):
+            return
+        progress = progress_of(item.fields) if header.kind == TASK else None
+        last = progress.last if progress else None
+        kind = header.kind.removeprefix(ITEM)
+        text = item.text if kind == "note" else item.text[:MAX_DIGEST]
+        placed_by = records[0].entry.header.author
+        found = self._happening(record, kind, text, item.updated, last.speaker if last else speaker, place, placed_by)
+        found.event.title, found.event.action = title, "changed" if len(records) > 1 else "added"
+        if progress:
+            found.event.task, found.event.action = found.event.id, progress.status
+        if last:
+            found.event.text, found.event.machine = last.text, self.machines.name(last.device)
+        yield found._replace(progress=progress)

@@ -1,0 +1,82 @@
+"""Sending a broadcast: from where, into which space, and once however often it is retried."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from crdt.body import pack
+from crdt.entry import LOCAL, PERSONAL, Draft, SpaceId, derived_subject, new_subject
+from crdt.errors import PeerError
+from crdt.log import wall_ms
+from crdt.messages import BROADCAST, Broadcast
+from crdt.sessions import Place
+from index.bodies import records_of
+from index.reader import Index, printed_id
+from peer.api.call import Call
+from peer.line.service import Line
+from peer.recall.scopes import place_named
+from peer.spaces.service import Spaces
+
+NOWHERE = Place()
+
+
+class Sent(Struct):
+    id: str
+    project: str | None
+    to: str | None
+    task: str | None
+    repeated: bool  # the key had been used for this message, so nothing was added
+
+
+def is_project(index: Index, place: Place) -> bool:
+    """Tell a project from a folder in which a person merely stands, such as their home."""
+    if place.remote or place.root_commit or place.branch:
+        return True
+    return bool(place.root) and Path(place.root) != Path.home() and index.projects.of(place) is not None
+
+
+def project_of(call: Call, index: Index, name: str | None) -> Place | None:
+    """Return the project that is named, or else the one in which the caller is."""
+    place = place_named(call, index, name)
+    return place if name or is_project(index, place) else None
+
+
+def _space(spaces: Spaces, origin: Place, spoken_from: Place, to: Place | None) -> SpaceId:
+    """A message between two spaces names a project of each, so it is for neither team."""
+    own = spaces.space_for(origin)
+    if not to or own == LOCAL:
+        return own
+    target = spaces.space_for(to)
+    return target if target in (own, LOCAL) or spoken_from == NOWHERE else PERSONAL
+
+
+async def send(call: Call, text: str, title: str, project: str | None, to: str | None, key: str | None) -> Sent:
+    from peer.capture.service import Capture
+
+    machine, speaker = call.machine, call.speaker
+    line, redact = machine.service(Line), machine.service(Capture).redact
+
+    def address(index: Index) -> tuple[Place, Broadcast, Sent]:
+        projects, origin = index.projects, place_named(call, index, project)
+        place = origin if project or is_project(index, origin) else NOWHERE
+        target = place_named(call, index, to) if to else None
+        suggests = target and projects.identity(target).isdisjoint(projects.identity(place))
+        message = Broadcast(redact(text), wall_ms(), place, target, speaker, redact(title))
+        names = projects.name_of(place), projects.name_of(target or NOWHERE)
+        return origin, message, Sent(printed_id(subject), *names, printed_id(subject) if suggests else None, False)
+
+    # A key is one sender's own: two agents may well both start counting at 1.
+    sender = machine.replica.me.hex(), speaker.agent, speaker.session
+    subject = derived_subject(BROADCAST, *sender, key) if key else new_subject()
+    origin, message, sent = await line.read(address)
+    draft = Draft(BROADCAST, subject, pack(message), _space(machine.service(Spaces), origin, message.place, message.to))
+    sent.repeated = not await line.post(draft)
+    if sent.repeated:
+        stored = (entry for _, entry in records_of(machine.store, subject) if entry.header.kind == BROADCAST)
+        if (first := next(stored, None)) and _content(first.read(Broadcast)) != _content(message):
+            raise PeerError(f"The key {key!r} was used for another message.", hint="Give each message its own key.")
+    return sent
+
+
+def _content(message: Broadcast) -> object:
+    return message.text, message.title, bool(message.to)

@@ -1,0 +1,77 @@
+"""What the line keeps while the peer runs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from crdt.entry import Draft, SpaceId
+from crdt.errors import PeerError
+from index.reader import Index
+from peer.api.call import Call
+from peer.indexing.service import Indexing
+from peer.line.events import Cursor, Happening
+from peer.line.feed import Audience, Feed
+from peer.machine import Machine, Service
+
+BATCH = 200
+BUSY_PAUSE = 0.01  # under a flood, fewer and larger reads cost far less
+
+T = TypeVar("T")
+
+
+class Line(Service):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self.reading = asyncio.Lock()  # held from finding unread messages until they are marked
+        self._threads = ThreadPoolExecutor(2, "line")  # its own, so that no search holds up a message
+        self._queued: dict[SpaceId, list[Draft]] = {}
+        self._commits: dict[SpaceId, asyncio.Task[dict[bytes, Draft]]] = {}
+
+    async def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def session(self, call: Call) -> str:
+        return call.speaker.session
+
+    async def read(self, work: Callable[[Index], T]) -> T:
+        """Run on the index as it stands, and wait for it only when it does not know a name yet."""
+        indexing, loop = self.machine.service(Indexing), asyncio.get_running_loop()
+        with suppress(PeerError):
+            return await loop.run_in_executor(self._threads, work, await indexing.latest())
+        return await loop.run_in_executor(self._threads, work, await indexing.index())
+
+    async def post(self, draft: Draft) -> bool:
+        """Append a draft, or return False when its subject is taken. All posted during a commit share the next."""
+        space, log = draft.space, self.machine.log
+        written: dict[bytes, Draft] = {}
+
+        def take() -> list[Draft]:
+            for one in self._queued.pop(space):
+                if not log.store.holdings_of(one.subject):
+                    written.setdefault(one.subject, one)
+            return list(written.values())
+
+        async def commit() -> dict[bytes, Draft]:
+            await log.append_planned(take)
+            return written
+
+        if space not in self._queued:
+            self._queued[space] = []
+            self._commits[space] = self.machine.spawn(commit())
+        self._queued[space].append(draft)
+        return (await asyncio.shield(self._commits[space])).get(draft.subject) is draft
+
+    async def follow(self, audience: Audience, cursor: Cursor) -> AsyncIterator[list[Happening]]:
+        """Yield all that comes after a cursor, for ever. Each follower reads for itself, so none waits for another."""
+        with self.machine.changes() as changed:
+            while await changed.wait():
+                changed.clear()
+                found, cursor = await self.read(lambda index: Feed(index, audience).after(cursor, BATCH))  # noqa: B023
+                if found:
+                    yield found
+                if changed.is_set():
+                    await asyncio.sleep(BUSY_PAUSE)
+                elif cursor.arrival < self.machine.store.last_arrival():
+                    changed.set()

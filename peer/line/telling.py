@@ -1,0 +1,26 @@
+"""Messages as an agent is told them: in few words, and within a budget."""
+
+from peer.api.pages import clipped
+from peer.api.untrusted import unframeable
+from peer.line.events import Event
+
+
+def told(event: Event, max_bytes: int) -> str:
+    """Every line of the text is indented, so that none passes for another message's heading."""
+    origin = f"{event.agent or 'the user'} on {event.machine}" + (f" in {event.project}" if event.project else "")
+    about = f", suggested as task {event.task} for {event.to}" if event.task and event.to else ""
+    heading = f"Task {event.task}" if event.action else f"Message {event.id} from {origin}{about}"
+    heading = clipped(" ".join(unframeable(heading).split()), 300)
+    text = unframeable(f"{event.title}\n{event.text}".strip()).replace("\n", "\n  ")
+    if len(text.encode()) > max_bytes:
+        text = f"{clipped(text, max_bytes)}… (`show {event.id}` has the rest)"
+    return f"{heading} ({event.time:%b %d %H:%M}):\n  {text}"
+
+
+def fitting(messages: list[Event], each: int, room: int) -> list[Event]:
+    """Return the first messages, as many as can be told in some bytes."""
+    for count, message in enumerate(messages):
+        room -= len(told(message, each).encode()) + 1
+        if room < 0:
+            return messages[:count]
+    return messages
