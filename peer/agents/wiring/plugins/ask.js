@@ -1,0 +1,14 @@
+// Written by `peer install`, which replaces any changes.
+import { execFile } from "node:child_process"
+
+const [program, ...hookArguments] = {hook_json}
+
+// Resolves to { context, receipt, refusal }, or to {} when Peer has nothing to say or cannot run.
+const ask = (event, fields) =>
+  new Promise((resolve) => {
+    const child = execFile(program, hookArguments, { timeout: 10000 }, (_, output) => resolve(output))
+    child.stdin.on("error", () => {})
+    child.stdin.end(JSON.stringify({ hook_event_name: event, ...fields }))
+  })
+    .then(JSON.parse)
+    .catch(() => ({}))

@@ -1,0 +1,24 @@
+"""TOML, with its comments and order kept."""
+
+import tomllib
+from typing import Any
+
+import tomlkit
+
+from peer.agents.wiring.documents import Keys, assign, found_at
+
+
+def load(text: str) -> Any:
+    return tomllib.loads(text)
+
+
+def put(text: str, keys: Keys, value: Any) -> str:
+    document = tomlkit.parse(text)
+    assign(document, keys, value)
+    return tomlkit.dumps(document)
+
+
+def drop(text: str, keys: Keys) -> str:
+    document = tomlkit.parse(text)
+    del found_at(document, keys[:-1])[keys[-1]]
+    return tomlkit.dumps(document)

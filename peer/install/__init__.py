@@ -1,0 +1,1 @@
+"""Wiring Peer into agents, and taking it out again."""
