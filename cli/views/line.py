@@ -18,7 +18,8 @@ def sent(result: Sent) -> Iterator[Line]:
 def event(result: Event) -> Iterator[Line]:
     route = " → ".join(filter(None, [result.project or ("anywhere" if result.to else ""), result.to]))
     kind = "suggested task" if result.task and result.to else " ".join(filter(None, [result.kind, result.action]))
-    yield accent(result.id), "  ", dotted(kind, result.agent, result.machine, route, ago(result.time))
+    machine = f"{result.machine} (revoked)" if result.suspect else result.machine
+    yield accent(result.id), "  ", dotted(kind, result.agent, machine, route, ago(result.time))
     if result.title:
         yield bold(indented(result.title))
     if result.text:

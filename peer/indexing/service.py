@@ -78,6 +78,10 @@ class Indexing(Service):
         assert self._index
         return self._index
 
+    async def latest(self) -> Index:
+        """Return the index as it stands, for a reader that takes the newest entries from the log."""
+        return self._index or await self.index()
+
     async def read(self, work: Callable[[Index], T]) -> T:
         """Run something slow on the index, off the event loop."""
         return await asyncio.get_running_loop().run_in_executor(self._readers, work, await self.index())

@@ -1,13 +1,13 @@
 """Events on the line, derived from entries of the log. None is stored a second time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from crdt.items import ITEM, Item, read_item
+from crdt.items import ITEM, read_item
 from crdt.keys import DeviceId
 from crdt.messages import BROADCAST, Broadcast, Speaker
 from crdt.sessions import CHUNK, COMMAND, EDIT, READ, TOOL, Chunk, Place, conversation
@@ -26,6 +26,7 @@ ENTRY_KINDS = {"broadcast": BROADCAST, "tool": CHUNK} | {
 }
 TOOL_KINDS = COMMAND, EDIT, READ, TOOL
 MAX_DIGEST = 300
+Evidence = TypeVar("Evidence", Place, Speaker)
 
 
 class Cursor(NamedTuple):
@@ -54,6 +55,7 @@ class Event(Struct, kw_only=True):
     action: str | None = None  # what a tool did, or what became of a task or an item
     path: str | None = None
     exit: int | None = None
+    suspect: bool = False  # written by a device after it was revoked
 
 
 class Happening(NamedTuple):
@@ -70,9 +72,9 @@ class Happening(NamedTuple):
     progress: Progress | None = None
 
 
-def field_of(item: Item, name: str, shape: type[Place] | type[Speaker]) -> object:
+def field_of(fields: Mapping[str, object], name: str, shape: type[Evidence]) -> Evidence:
     try:
-        return msgspec.convert(item.fields.get(name, {}), shape)
+        return msgspec.convert(fields.get(name, {}), shape)
     except msgspec.ValidationError:
         return shape()
 
@@ -83,6 +85,7 @@ class Narrator:
     def __init__(self, index: Index, visibility: Visibility) -> None:
         self.store, self.projects, self.machines = index.store, index.projects, index.machines
         self.visibility = visibility
+        self._beyond: dict[tuple[bytes, DeviceId], set[bytes]] = {}
 
     def happenings(self, record: Record) -> list[Happening]:
         kind = record.entry.header.kind
@@ -96,7 +99,16 @@ class Narrator:
         header = records[0].entry.header
         editors = b"".join({record.entry.header.author for record in records})
         source = Source(0, 0, header.subject, header.kind, header.space, header.author, editors=editors)
-        return self.visibility.allows(source)
+        return self.visibility.allows(source._replace(suspect=any(map(self._suspect, records))))
+
+    def _suspect(self, record: Record) -> bool:
+        """Tell whether a revoked device wrote an entry beyond its cut."""
+        chain = space, author = record.entry.header.space, record.entry.header.author
+        if not (roster := self.machines.rosters.get(space)) or author not in roster.cuts:
+            return False
+        if chain not in self._beyond:
+            self._beyond[chain] = self.store.beyond(space, author, roster.cuts[author])
+        return record.entry.hash in self._beyond[chain]
 
     def _happening(
         self, record: Record, kind: str, text: str, time: int, speaker: Speaker, place: Place, placed_by: DeviceId
@@ -111,6 +123,7 @@ class Narrator:
             session=speaker.session or None,
             machine=self.machines.name(header.author),
             project=self.projects.name_of(place, placed_by),
+            suspect=self._suspect(record),
         )
         return Happening(event, record.arrival, header.clock, time, placed_by, speaker, place)
 
@@ -151,8 +164,7 @@ class Narrator:
         if not records or record.arrival < max(one.arrival for one in records) or not self._allows(*records):
             return
         item = read_item(one.entry for one in records)
-        place, speaker = field_of(item, "place", Place), field_of(item, "speaker", Speaker)
-        assert isinstance(place, Place) and isinstance(speaker, Speaker)
+        place, speaker = field_of(item.fields, "place", Place), field_of(item.fields, "speaker", Speaker)
         title = str(item.fields.get("title") or item.fields.get("name") or "")
         if item.fields.get("deleted") or not (title or item.text):
             return

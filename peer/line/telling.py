@@ -7,7 +7,8 @@ from peer.line.events import Event
 
 def told(event: Event, max_bytes: int) -> str:
     """Every line of the text is indented, so that none passes for another message's heading."""
-    origin = f"{event.agent or 'the user'} on {event.machine}" + (f" in {event.project}" if event.project else "")
+    sender = event.agent or ("an agent" if event.session else "a terminal")
+    origin = f"{sender} on {'REVOKED ' * event.suspect}{event.machine}" + f" in {event.project}" * bool(event.project)
     about = f", suggested as task {event.task} for {event.to}" if event.task and event.to else ""
     heading = f"Task {event.task}" if event.action else f"Message {event.id} from {origin}{about}"
     heading = clipped(" ".join(unframeable(heading).split()), 300)
