@@ -1,11 +1,13 @@
 """Claude Code: one JSON Lines file for each session and each subagent."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct
 
 from crdt.sessions import COMMAND, EDIT, READ
+from peer.agents import wiring
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.lines import LineReader, Lines
@@ -16,18 +18,13 @@ _NULL = Raw(b"null")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\n?")
 _TAGS = frozenset(
-    "system-reminder command-name command-message command-args command-contents local-command-caveat"
-    " local-command-stdout local-command-stderr task-notification bash-notification ide_opened_file ide_selection"
-    " ide_diagnostics bash-input bash-stdout bash-stderr user-prompt-submit-hook session-start-hook"
-    " teammate-message".split()
+    ["system-reminder", "command-name", "command-message", "command-args", "command-contents", "local-command-caveat", "local-command-stdout", "local-command-stderr", "task-notification", "bash-notification", "ide_opened_file", "ide_selection", "ide_diagnostics", "bash-input", "bash-stdout", "bash-stderr", "user-prompt-submit-hook", "session-start-hook", "teammate-message"]
 )
 _NOT_TYPED = "Caveat: The messages below", "[Request interrupted", "Stop hook feedback:"
 _SUMMARY = "This session is being continued from a previous conversation"
-_OTHER_SPEAKERS = frozenset("task-notification coordinator peer teammate agent channel system hook cron".split())
+_OTHER_SPEAKERS = frozenset(["task-notification", "coordinator", "peer", "teammate", "agent", "channel", "system", "hook", "cron"])
 _BOOKKEEPING = frozenset(
-    "system progress queue-operation last-prompt mode permission-mode bridge-session agent-name agent-color"
-    " agent-setting tag frame-link pr-link started result relocated worktree-state atis-latch tools-used call-started"
-    " cost-state attribution-snapshot content-replacement".split()
+    ["system", "progress", "queue-operation", "last-prompt", "mode", "permission-mode", "bridge-session", "agent-name", "agent-color", "agent-setting", "tag", "frame-link", "pr-link", "started", "result", "relocated", "worktree-state", "atis-latch", "tools-used", "call-started", "cost-state", "attribution-snapshot", "content-replacement"]
 )
 _SIDECHAINS = 32
 
@@ -230,6 +227,46 @@ def _result(block: Block, out: Transcript) -> None:
     return out.result(block.tool_use_id, text, exit=status, failed=failed)
 
 
+def _own_payload(payload: wiring.Payload) -> wiring.Payload | None:
+    """Cursor, Grok and VS Code run Claude Code's hooks too, and have their own."""
+    return None if payload.keys() & {"cursor_version", "hookEventName", "sessionId"} else payload
+
+
+def _hooks_off(home: Path) -> str:
+    off = wiring.setting(home / "settings.json", "disableAllHooks")
+    return f"Remove `disableAllHooks` from {home / 'settings.json'}." if off else ""
+
+
+def _parts(settings: str, *server: str) -> tuple[wiring.Part, ...]:
+    """Without the permissions, every search would ask first, and fail where nobody can be asked."""
+    reads = "mcp__peer__recall", "mcp__peer__show"
+    return (
+        wiring.mcp(("$CLAUDE_CONFIG_DIR/.claude.json", "~/.claude.json"), (*server, "mcpServers", "peer")),
+        *(wiring.Item(wiring.Role.MCP, settings, ("permissions", "allow"), name, mark=name) for name in reads),
+        *wiring.command_hooks(settings, wiring.CLAUDE_EVENTS),
+    )
+
+
+WIRING = wiring.Wiring(
+    home=("$CLAUDE_CONFIG_DIR", "~/.claude"),
+    programs=("claude",),
+    parts=(*_parts("settings.json"), wiring.skill(), wiring.slash_command("commands/recall.md")),
+    project_parts=(
+        *_parts(".claude/settings.local.json", "projects", "{project}"),
+        wiring.skill(".claude/skills/peer/SKILL.md"),
+        wiring.slash_command(".claude/commands/recall.md"),
+    ),
+    dialect=wiring.Dialect(
+        wiring.CLAUDE_EVENTS,
+        speaks=("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"),
+        prepare=_own_payload,
+    ),
+    start=("claude", "{prompt}"),
+    resume=("claude", "--resume", "{id}"),
+    held_back=_hooks_off,
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="claude",
     title="Claude Code",
@@ -238,4 +275,5 @@ AGENT = Agent(
         Lines("projects/*/*.jsonl", Record, Reader),
         Lines("projects/*/*/subagents/**/agent-*.jsonl", Record, Reader, shared_depth=2),
     ),
+    wiring=WIRING,
 )

@@ -9,6 +9,7 @@ from zlib import crc32
 from msgspec import Struct, convert
 
 from crdt.sessions import PROMPT, REPLY, TOOL
+from peer.agents import wiring
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load
@@ -22,14 +23,12 @@ _HEADER = re.compile(r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token
 _RUNNING = re.compile(r"running with session ID (\d+)")
 _CIPHERTEXT = re.compile(r"[\w+/=-]{40,}")
 _TAGS = frozenset(
-    "environment_context INSTRUCTIONS user_instructions skill recommended_plugins turn_aborted subagent_notification"
-    " goal_context codex_internal_context user_shell_command user_action hook_prompt".split()
+    ["environment_context", "INSTRUCTIONS", "user_instructions", "skill", "recommended_plugins", "turn_aborted", "subagent_notification", "goal_context", "codex_internal_context", "user_shell_command", "user_action", "hook_prompt"]
 )
 _NOT_TYPED = "# AGENTS.md", "<codex_internal_context", "<image", "</image>", "Warning: apply_patch was requested"
 _REQUEST = "## My request for Codex:"  # what the editor extension puts between its context and the prompt
 _BOOKKEEPING = frozenset(
-    "world_state token_usage_record inter_agent_communication_metadata additional_tools tool_search_call"
-    " tool_search_output ghost_snapshot image_generation_call compaction".split()
+    ["world_state", "token_usage_record", "inter_agent_communication_metadata", "additional_tools", "tool_search_call", "tool_search_output", "ghost_snapshot", "image_generation_call", "compaction"]
 )
 _REMEMBERED = 16
 
@@ -176,7 +175,7 @@ class Reader(LineReader):
 
     def _message(self, kind: str, text: str, id: str | None, out: Transcript, *, on_screen: bool) -> None:
         if not text.strip():
-            return
+            return None
         checksum = crc32("".join([kind, *text[:2000].split()])[:200].encode())
         if (checksum, not on_screen) in self.unpaired:
             return self.unpaired.remove((checksum, not on_screen))
@@ -282,6 +281,32 @@ def _name(path: Path) -> str:
     return path.name.removesuffix(".zst")
 
 
+_EVENTS = wiring.claude_events(without=["PostToolUseFailure"])
+_TRUST = "Open Codex, and trust Peer's hooks in its “Hooks need review” dialog."
+
+
+def _untrusted(home: Path) -> str:
+    trusted = wiring.setting(home / "config.toml", "hooks", "state") or {}
+    return "" if any(key.startswith(str(home / "hooks.json")) for key in trusted) else _TRUST
+
+
+def _parts(folder: str) -> tuple[wiring.Part, ...]:
+    server = wiring.mcp(f"{folder}config.toml", ("mcp_servers", "peer"))
+    return server, *wiring.command_hooks(f"{folder}hooks.json", _EVENTS, timeout=3)
+
+
+WIRING = wiring.Wiring(
+    home=("$CODEX_HOME", "~/.codex"),
+    programs=("codex",),
+    parts=(*_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_parts(".codex/"), wiring.PROJECT_SKILL),
+    dialect=wiring.Dialect(_EVENTS, speaks=("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse")),
+    start=("codex", "{prompt}"),
+    resume=("codex", "--cd", "{cwd}", "resume", "{id}"),
+    held_back=_untrusted,
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="codex",
     title="Codex CLI",
@@ -294,4 +319,5 @@ AGENT = Agent(
         ),
         Document("sessions/rollout-*.json", _read_document),
     ),
+    wiring=WIRING,
 )

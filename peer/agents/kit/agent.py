@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from string import Template
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from peer.agents.kit.cursor import Cursor
 from peer.agents.kit.transcript import Transcript
+
+if TYPE_CHECKING:
+    from peer.agents.wiring import Wiring
 
 PROJECT = "{project}"
 
@@ -47,6 +50,7 @@ class Agent:
     stores: tuple[str, ...]
     sources: tuple[Source, ...]
     listed_stores: Callable[[Path], Iterable[Path]] | None = None  # further stores that a file in a store names
+    wiring: "Wiring | None" = None
 
     def usual_stores(self, projects: Iterable[str] = ()) -> list[Path]:
         homes = [Path(store).expanduser() for store in self.stores if store.startswith("~")]

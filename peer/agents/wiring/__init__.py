@@ -14,14 +14,14 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from peer.agents.wiring.dialect import CLAUDE_EVENTS, PLUGIN, Dialect, claude_events, claude_reply, plain_reply
-from peer.agents.wiring.documents import Keys
+from peer.agents.wiring.dialect import CLAUDE_EVENTS, PLUGIN, Dialect, Payload, claude_events, claude_reply, plain_reply
+from peer.agents.wiring.documents import Document, Keys, Unusable
 from peer.agents.wiring.parts import OWN_MARK, Block, Entry, File, Item, Part, Role
 
 __all__ = [
-    "CLAUDE_EVENTS", "OWN_MARK", "PLUGIN", "SERVER", "SHARED_SKILL", "Block", "Checked", "Dialect", "Entry", "File",
-    "Item", "Part", "Role", "Wiring", "claude_events", "claude_reply", "command_hooks", "guidance_block", "mcp",
-    "plain_reply", "plugin", "skill", "slash_command",
+    "CLAUDE_EVENTS", "OWN_MARK", "PLUGIN", "PROJECT_SKILL", "SERVER", "SHARED_SKILL", "Block", "Checked", "Dialect",
+    "Entry", "File", "Item", "Part", "Payload", "Role", "Wiring", "claude_events", "claude_reply", "command_hooks",
+    "guidance_block", "mcp", "plain_reply", "plugin", "setting", "skill", "slash_command",
 ]  # fmt: skip
 
 Paths = str | tuple[str, ...]
@@ -60,7 +60,7 @@ class Wiring:
     start: tuple[str, ...] = ()  # the command that opens a session with {prompt}
     resume: tuple[str, ...] = ()  # the command that reopens the session {id}, in the folder {cwd}
     advice: str = ""  # what the person still has to do after installing
-    held_back: Callable[[Path], str] | None = None  # given the home, why the agent will not run Peer's hooks, if so
+    held_back: Callable[[Path], str] | None = None  # given the home, what to do if the agent will not run Peer's hooks
 
 
 def mcp(path: Paths, keys: Keys = ("mcpServers", "peer"), value: Mapping[str, Any] = SERVER, **more: Any) -> Part:
@@ -96,4 +96,13 @@ def slash_command(path: str, arguments: str = "$ARGUMENTS") -> Part:
     return File(Role.COMMAND, path, text)
 
 
+def setting(path: Path, *keys: str) -> Any:
+    """Return a value from an agent's configuration, or None if it has none that can be read."""
+    try:
+        return Document(path.suffix, path.read_text("utf-8-sig")).get(keys)
+    except (OSError, UnicodeDecodeError, Unusable):
+        return None
+
+
+PROJECT_SKILL = skill(".agents/skills/peer/SKILL.md")
 SHARED_SKILL = skill("~/.agents/skills/peer/SKILL.md")  # stays until the last agent that reads it is unwired
