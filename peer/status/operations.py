@@ -4,6 +4,9 @@ from msgspec import Struct
 
 from peer.api.call import Call
 from peer.api.operation import Access, Group, operation
+from peer.indexing.service import Indexing
+from peer.net.contacts import PeerState
+from peer.net.service import Network
 
 
 class Started(Struct):
@@ -14,7 +17,10 @@ class Status(Struct):
     device: str
     name: str
     pid: int | None
+    listen: str | None
+    sessions: int
     fingerprint: str
+    peers: list[PeerState]
     problems: list[str]
 
 
@@ -28,10 +34,16 @@ async def start(call: Call) -> Started:
 async def status(call: Call) -> Status:
     """Show this machine's memory, and where each other machine stands."""
     machine, replica = call.machine, call.machine.replica
+    sessions = await machine.service(Indexing).read(lambda index: index.session_count())
+    network = machine.service(Network)
+    await network.started()
     return Status(
         device=replica.me.hex(),
         name=replica.name,
         pid=os.getpid() if machine.writable else None,
+        listen=network.listening,
+        sessions=sessions,
         fingerprint=replica.fingerprint(),
-        problems=[f"{name}: {problem}" for name, problem in machine.problems.items()],
+        peers=network.peers(),
+        problems=[f"{name}: {problem}" for name, problem in machine.problems.items()] + network.problems(),
     )

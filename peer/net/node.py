@@ -1,0 +1,68 @@
+"""This machine among the others: its links, the routes that it dials, and the door at which it answers."""
+
+import asyncio
+from time import monotonic, time
+
+from crdt.keys import DeviceId
+from peer.machine import Machine
+from peer.net.addresses import Address, outside_hosts
+from peer.net.carriers import Tcp
+from peer.net.contacts import other_machines
+from peer.net.door import Door
+from peer.net.linking import Linker
+from peer.net.links import Links
+from peer.net.presence import Presence
+from peer.net.routes import Route, Routes
+from peer.net.signals import Signals
+
+WATCH_SECONDS = 5
+
+
+class Node:
+    def __init__(self, machine: Machine, signals: Signals) -> None:
+        self.machine, self.log = machine, machine.log
+        self.links = Links(self.log, machine.spawn, signals)
+        self.routes = Routes(self.links, machine.spawn, self.dial)
+        self.linker = Linker(self.links, self.routes, lambda: self.presence.address)
+        self.door = Door(machine, self.linker)
+        self.presence: Presence = Presence(machine, self.routes, self.door.accept)
+
+    async def run(self) -> None:
+        tasks = [asyncio.create_task(work) for work in (self.routes.run(), self._follow_rosters(), self._watch())]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def close(self) -> None:
+        await self.links.close()
+        await self.presence.close()
+
+    async def show(self) -> None:
+        """Listen and advertise while there is anyone to do it for."""
+        invitation = self.door.invitation
+        await self.presence.update(bool(invitation or other_machines(self.log)), invitation.code if invitation else None)
+
+    async def dial(self, route: Route) -> DeviceId:
+        return await self.linker.link(Tcp(Address.parse(route.target)), route)
+
+    async def _follow_rosters(self) -> None:
+        with self.machine.changes(lambda change: change.rosters) as changed:
+            while await changed.wait():
+                changed.clear()
+                await self.show()
+                self.links.stir()
+
+    async def _watch(self) -> None:
+        """Notice a change of network or of settings, and a sleep, during which only the wall clock runs."""
+        hosts, slept = outside_hosts(), time() - monotonic()
+        while True:
+            await asyncio.sleep(WATCH_SECONDS)
+            before, hosts, slept_before, slept = hosts, outside_hosts(), slept, time() - monotonic()
+            if woke := slept - slept_before > WATCH_SECONDS:
+                await self.presence.withdraw()
+            if woke or hosts != before:
+                self.links.probe()
+                self.routes.hurry()
+            await self.show()

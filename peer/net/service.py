@@ -1,0 +1,101 @@
+"""What other features see of the network. A machine that is paired with no other loads none of its libraries."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from crdt.entry import PERSONAL, Entry, SpaceId
+from crdt.keys import DeviceId
+from peer.machine import Machine, Service
+from peer.net.contacts import Contact, PeerState, other_machines, peer_states, stored_contacts
+from peer.net.loading import load
+from peer.net.signals import MAX_SIGNAL, Signal, Signals
+
+if TYPE_CHECKING:
+    from peer.net.link import Link
+    from peer.net.node import Node
+
+STREAM = "link"  # what `peer stdio` opens for an SSH caller
+
+
+class Network(Service):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self._signals: Signals = {}
+        self._node: Node | None = None
+        machine.streams[STREAM] = self._serve_stream
+
+    async def run(self) -> None:
+        with self.machine.changes(lambda change: change.rosters) as changed:
+            while not (self._node or other_machines(self.machine.log)):
+                await changed.wait()
+                changed.clear()
+        await (await self.node()).run()
+
+    async def close(self) -> None:
+        if self._node:
+            await self._node.close()
+
+    async def node(self) -> "Node":
+        await load("node")
+        from peer.net.node import Node
+
+        self._node = self._node or Node(self.machine, self._signals)
+        return self._node
+
+    async def started(self) -> None:
+        """Return once a paired machine has opened its port."""
+        if self.machine.writable and not self.listening and other_machines(self.machine.log):
+            await (await self.node()).show()
+
+    @property
+    def listening(self) -> str | None:
+        return str(self._node.presence.address) if self._node and self._node.presence.address else None
+
+    @property
+    def linked(self) -> set[DeviceId]:
+        return self._node.links.devices if self._node else set()
+
+    def peers(self) -> list[PeerState]:
+        """Say where each other machine stands. This also works without a background peer."""
+        return peer_states(self.machine.replica, self._contacts(), self.linked)
+
+    def problems(self) -> list[str]:
+        """Say what keeps other machines from finding or reaching this one."""
+        return self._node.presence.problems() if self._node else []
+
+    async def not_told(self, entries: Collection[Entry], seconds: float = 3) -> list[PeerState]:
+        """Give linked machines a moment to take entries, then return those not known to hold all that they may."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await asyncio.gather(*(link.settle() for link in self._links()))
+        replica, contacts = self.machine.replica, self._contacts()
+
+        def lacks(device: DeviceId) -> bool:
+            contact, spaces = contacts.get(device, Contact()), replica.shared_with(device)
+            return any(entry.header.space in spaces and not contact.holds(entry.header) for entry in entries)
+
+        return [state for state in self.peers() if lacks(bytes.fromhex(state.device))]
+
+    def share(self, topic: str, value: bytes, space: SpaceId = PERSONAL) -> None:
+        """Show a value to the members of a space, now and on each later link. It is neither stored nor passed on."""
+        if len(value) > MAX_SIGNAL:
+            raise ValueError(f"A shared value holds at most {MAX_SIGNAL} bytes.")
+        signal = self._signals[topic, space] = Signal(topic, space, value)
+        for link in self._links():
+            link.signal(signal)
+
+    def shared(self, topic: str, space: SpaceId = PERSONAL) -> dict[DeviceId, bytes]:
+        """Return what each linked member of a space shows."""
+        links = (link for link in self._links() if space in self.machine.replica.shared_with(link.device))
+        return {link.device: link.signals[topic, space].value for link in links if (topic, space) in link.signals}
+
+    def _links(self) -> list["Link"]:
+        return [link for link in self._node.links.live.values() if not link.ended.done()] if self._node else []
+
+    def _contacts(self) -> Mapping[DeviceId, Contact]:
+        return self._node.links.noted() if self._node else stored_contacts(self.machine.store)
+
+    async def _serve_stream(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        await (await self.node()).door.serve_tunnel(reader, writer)
