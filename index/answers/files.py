@@ -1,0 +1,143 @@
+"""Answers about files: who worked on one and why, what it held before, and which ones a topic touched."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import PurePosixPath
+
+from crdt.sessions import CHUNK, EDIT, PROMPT, REPLY, Event
+from index.answers import prose
+from index.answers.names import Kind
+from index.answers.records import Records, Trace
+from index.answers.walking import At
+from index.passages import NOTE, located
+from index.search import engine
+from index.search.request import Hit, Request, Tier
+from index.sources import Source
+from index.words import stems
+
+MAX_TRACES, TOPIC_SESSIONS, MAX_LOOK_BACK = 5000, 8, 600
+FEW_FILES = 2  # what a turn decided is about a file that it does not name only if it edited no more than these
+READ_WEIGHT, NAME_WEIGHT = 0.2, 3.0
+
+
+@dataclass
+class Visit:
+    """What one session had to do with a file."""
+
+    source: Source
+    time: int
+    path: str
+    edits: int
+    action: str  # edited, read or mentioned
+    asked: str
+    said: str
+
+
+@dataclass
+class Touched:
+    path: str
+    source: Source  # the best session about the topic that touched it
+    sessions: int = 0
+    edits: int = 0
+    score: float = 0
+
+
+def paths_ending(records: Records, path: str) -> dict[int, str]:
+    """Return the recorded paths that end in this one, as in another checkout, or else that it ends in."""
+    named = records.names(Kind.FILE, [PurePosixPath(path).name or path])
+    longer = {name: key for name, key in named.items() if f"/{key}".endswith(f"/{path.lstrip('/')}")}
+    shorter = {name: key for name, key in named.items() if path.startswith("/") and path.endswith(f"/{key}")}
+    longest = max(shorter.values(), key=len, default="")
+    return longer | {name: key for name, key in shorter.items() if key == longest}
+
+
+def asked_before(records: Records, at: At) -> str:
+    earlier = islice(records.walk.backward(At(at.arrival, at.number + 1)), MAX_LOOK_BACK)
+    return next((prose.request(event.text) for _, event in earlier if prose.is_task(event)), "")
+
+
+def _naming(sentences: Iterator[str], path: str) -> Iterator[str]:
+    name = PurePosixPath(path).name
+    return (one for one in sentences if name in one and not one[: one.index(name)][-1:].replace("_", "a").isalnum())
+
+
+def decision_in(turn: Sequence[Event], path: str) -> str:
+    """Return the sentence of a turn that gives a reason or a rule for a file."""
+    said = [event.text for event in reversed(turn) if event.kind == REPLY]
+    name = PurePosixPath(path).name
+    about = (text for text in said if name in text)
+    if named := next(_naming(prose.telling(about, prose.DECIDING, prose.REASONING), path), ""):
+        return named
+    edited = {event.path for event in turn if event.kind == EDIT}
+    few = path in edited and len(edited) <= FEW_FILES
+    return next(prose.telling(said[:1], prose.DECIDING, prose.REASONING), "") if few else ""
+
+
+def _said_about(turn: Sequence[Event], path: str) -> str:
+    closing = prose.closing_reply(turn)
+    named = (one for one in _naming(prose.sentences(closing), path) if len(one) > len(path) + prose.SHORTEST)
+    return decision_in(turn, path) or prose.shortened(next(named, ""), 240) or prose.gist(closing)
+
+
+def mentions(records: Records, path: str, kinds: Sequence[str], limit: int) -> list[Hit]:
+    name = PurePosixPath(path).name.replace('"', " ")
+    found = engine.search(records.index, Request(f'"{name}"', 0, records.scope, kinds, limit, rerank=False))
+    return [hit for hit in found.hits if hit.tier is Tier.EXACT and name in hit.snippet]
+
+
+def visits(records: Records, path: str, limit: int) -> tuple[list[Visit], int]:
+    """Return the sessions that edited a file, then those that read it or spoke of it; and how many touched it."""
+    paths = paths_ending(records, path)
+    by_source: dict[int, list[Trace]] = {}
+    for trace in records.originals(records.traces(paths, limit=MAX_TRACES)):
+        by_source.setdefault(trace.source, []).append(trace)
+    found = []
+    for traces in sorted(by_source.values(), key=lambda traces: not any(trace.state for trace in traces))[:limit]:
+        last = max(traces, key=lambda trace: trace.state)
+        if event := records.walk.event(last.at):
+            source, edits = records.source(last.source), sum(trace.state for trace in traces)
+            said = _said_about(records.walk.turn(last.at), paths[last.name])
+            asked = asked_before(records, last.at) or source.title
+            action = "edited" if edits else "read"
+            found.append(Visit(source, event.time or last.time, paths[last.name], edits, action, asked, said))
+    total = len(by_source)
+    if total < limit and "." in PurePosixPath(path).name:
+        for hit in mentions(records, path, (PROMPT, REPLY, NOTE), limit):
+            if hit.source.id not in by_source and len(found) < limit:
+                found.append(Visit(hit.source, hit.time, path, 0, "mentioned", hit.source.title, hit.snippet))
+                total += 1
+    return found, total
+
+
+def replaced_spans(records: Records, path: str) -> Iterator[tuple[Source, Event]]:
+    """Yield the edits of a file that replaced something, or wrote it whole; the latest first."""
+    for trace in records.originals(records.traces(paths_ending(records, path), state=True)):
+        if (event := records.walk.event(trace.at)) and event.kind == EDIT and (event.old or event.text):
+            yield records.source(trace.source), event
+
+
+def files_about(records: Records, topic: str, now: int) -> list[Touched]:
+    """Rank the files of the sessions about a topic. Those touched in the matching turn, or named like it, lead."""
+    request = Request(topic, now, records.within(kinds=[CHUNK]).scope, limit=TOPIC_SESSIONS, rerank=False)
+    hits = engine.search(records.index, request).hits
+    traces = records.originals(records.traces_in((hit.source.id for hit in hits), Kind.FILE))
+    paths, words = records.keys({trace.name for trace in traces}), set(stems(topic))
+    found: dict[int, Touched] = {}
+    for rank, hit in enumerate(hits):
+        own = [trace for trace in traces if trace.source == hit.source.id]
+        edits = Counter(trace.name for trace in own if trace.state)
+        near = {event.path for event in records.walk.turn(At(*located(hit.at)))}
+        names = dict.fromkeys(trace.name for trace in own)
+        for name in names:
+            touched = found.setdefault(name, Touched(paths[name], hit.source))
+            weight = (1 + math.log(edits[name]) if edits[name] else READ_WEIGHT) * (3 if paths[name] in near else 1)
+            touched.score += weight / math.sqrt(len(names) * (rank + 1))
+            touched.sessions += 1
+            touched.edits += edits[name]
+    for touched in found.values():
+        touched.score *= 1 + NAME_WEIGHT * sum(word in touched.path.lower() for word in words) / max(len(words), 1)
+    # What lies outside the project, such as an agent's plan, comes last.
+    return sorted(found.values(), key=lambda touched: (touched.path.startswith("/"), -touched.score, touched.path))

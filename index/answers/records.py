@@ -1,0 +1,121 @@
+"""Looking up work records within a scope. Every answer goes through here, so none can show what is not visible."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import filterfalse
+from typing import NamedTuple
+
+from crdt.sessions import CHUNK
+from index.answers.names import Kind
+from index.answers.walking import At, Walk
+from index.reader import Index
+from index.scope import Scope
+from index.sources import SUBAGENT, Source, sources_where
+
+CHUNKS = "(SELECT arrival, source, position, ifnull(ended, 0) AS time FROM chunks)"
+JOINED = f"work CROSS JOIN {CHUNKS} USING (arrival) CROSS JOIN sources ON source = sources.id"
+LISTED = "(SELECT value FROM json_each(?))"
+
+
+class Trace(NamedTuple):
+    """One work record."""
+
+    name: int
+    state: int
+    event: int
+    source: int
+    time: int  # when its chunk ended
+    arrival: int
+    number: int
+
+    @property
+    def at(self) -> At:
+        return At(self.arrival, self.number)
+
+
+def listed(numbers: Iterable[int]) -> str:
+    return json.dumps(list(numbers))
+
+
+def thread_of(source: Source) -> tuple[str, str]:
+    """Return what a session and its subagents have in common."""
+    return source.agent, source.parent if source.relation == SUBAGENT else source.session
+
+
+class Records:
+    """Lives for one answer."""
+
+    def __init__(self, index: Index, scope: Scope) -> None:
+        self.index, self.scope, self.db = index, scope, index.db
+        self.walk = Walk(index.db, index.store)
+        self._sources: dict[int, Source] = {}
+
+    @cached_property
+    def condition(self) -> tuple[str, list[object]]:
+        """SQL that chooses the visible `sources`."""
+        condition, values = self.scope.condition()
+        if self.scope.visibility.limited:
+            # Nothing else decides whether a session is visible, so one of each sort is asked about.
+            sorts = sources_where(self.db, f"kind = ? AND {condition} GROUP BY author, space, suspect", CHUNK, *values)
+            for hidden in filterfalse(self.scope.visibility.allows, sorts):
+                condition += " AND (author, space, suspect) != (?, ?, ?)"
+                values += [hidden.author, hidden.space, hidden.suspect]
+        return condition, values
+
+    def within(self, **narrower: object) -> "Records":
+        return Records(self.index, replace(self.scope, **narrower))  # type: ignore[arg-type]
+
+    def source(self, number: int) -> Source:
+        """Return a source, or a blank one if it was erased since its record was read."""
+        if number not in self._sources:
+            found = sources_where(self.db, "id = ?", number)
+            self._sources[number] = found[0] if found else Source(number, 0, b"", CHUNK, b"", b"")
+        return self._sources[number]
+
+    def latest_sessions(self, limit: int) -> list[Source]:
+        condition, values = self.condition
+        query = f"kind = ? AND relation != ? AND events AND {condition} ORDER BY ended DESC, id LIMIT ?"
+        latest: dict[bytes, Source] = {}
+        for source in sources_where(self.db, query, CHUNK, SUBAGENT, *values, 3 * limit):
+            latest.setdefault(source.subject, source)
+        return list(latest.values())[:limit]
+
+    def names(self, kind: Kind, parts: Sequence[str]) -> dict[int, str]:
+        """Return the keys that hold all the parts, in any case. They may belong to what is not visible."""
+        patterns = ["%" + part.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%" for part in parts]
+        tests = "".join(" AND key LIKE ? ESCAPE '\\'" for _ in parts)
+        return dict(self.db.execute(f"SELECT id, key FROM names WHERE {kind.holds('id')}{tests}", patterns))
+
+    def keys(self, names: Iterable[int]) -> dict[int, str]:
+        return dict(self.db.execute(f"SELECT id, key FROM names WHERE id IN {LISTED}", (listed(names),)))
+
+    def traces(self, names: Iterable[int], state: int | None = None, limit: int = -1) -> list[Trace]:
+        """Return the records with these names, the latest first."""
+        narrower = "" if state is None else f" AND state = {state:d}"
+        return self._traces(JOINED, f"name IN {LISTED}{narrower}", listed(names), limit)
+
+    def traces_in(self, sources: Iterable[int], kind: Kind) -> list[Trace]:
+        tables = f"sources CROSS JOIN {CHUNKS} ON source = sources.id CROSS JOIN work USING (arrival)"
+        return self._traces(tables, f"sources.id IN {LISTED} AND {kind.holds('+name')}", listed(sources), -1)
+
+    def _traces(self, tables: str, chosen: str, value: str, limit: int) -> list[Trace]:
+        condition, values = self.condition
+        query = f"""SELECT name, state, event, source, time, arrival, number FROM {tables}
+                    WHERE {chosen} AND {condition}
+                    ORDER BY time DESC, sources.parent != '', sources.subject, position DESC, number DESC LIMIT ?"""
+        return list(map(Trace._make, self.db.execute(query, (value, *values, limit))))
+
+    def originals(self, traces: Sequence[Trace]) -> list[Trace]:
+        """Keep one of each record that a fork or a second machine has copied, in the session where it first stood."""
+        first: dict[tuple[int, int], Trace] = {}
+        for trace in traces:
+            other = first.setdefault((trace.name, trace.event), trace)
+            if other is not trace and self._seniority(trace) < self._seniority(other):
+                first[trace.name, trace.event] = trace
+        return [trace for trace in traces if first[trace.name, trace.event] is trace]
+
+    def _seniority(self, trace: Trace) -> tuple[bool, int, int]:
+        source = self.source(trace.source)
+        return bool(source.parent), source.started, source.id

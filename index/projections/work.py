@@ -1,0 +1,107 @@
+"""Work records: where in the log each file was touched, each invocation run, each error met, each question asked.
+
+A row points at an event, and whatever is shown is read from there. `names` holds only the short keys to look up.
+"""
+
+from itertools import islice
+
+from crdt.sessions import COMMAND, EDIT, PROMPT, READ, Chunk, Event
+from index.answers.names import Kind, question_key
+from index.answers.runs import Outcome, Run
+from index.answers.walking import At, Walk
+from index.projection import Batch, Projection
+from index.sources import SUBAGENT
+
+MAX_PATH = 400
+MAX_WAIT = 256  # events between a call and a result that comes in a later chunk
+EVENT_MASK = (1 << 31) - 1  # enough of an event's id to tell a fork's copy from a second run
+
+# `state` is an invocation's outcome, or whether a file was edited. `strays` are results whose call is not found yet.
+SCHEMA = """
+    CREATE TABLE names (id INTEGER PRIMARY KEY, key TEXT NOT NULL);
+    CREATE TABLE work (
+        arrival INTEGER REFERENCES chunks ON DELETE CASCADE, number INTEGER, name INTEGER, state INTEGER, event INTEGER,
+        PRIMARY KEY (arrival, number, name)
+    ) WITHOUT ROWID;
+    CREATE INDEX work_by_name ON work (name, state);
+    CREATE TABLE strays (
+        arrival INTEGER REFERENCES chunks ON DELETE CASCADE, number INTEGER, subject BLOB, PRIMARY KEY (arrival, number)
+    ) WITHOUT ROWID;
+"""
+
+
+class Rows:
+    def __init__(self) -> None:
+        self.names: dict[int, str] = {}
+        self.work: list[tuple[int, int, int, int, int]] = []
+        self.read: set[str] = set()
+
+    def add(self, arrival: int, number: int, event: Event, kind: Kind, key: str, state: int = 0) -> None:
+        name = kind.number(key)
+        if kind is not Kind.QUESTION:
+            self.names[name] = key
+        self.work.append((arrival, number, name, state, event.id & EVENT_MASK))
+
+    def add_file(self, arrival: int, number: int, event: Event, path: str) -> None:
+        edited = event.kind == EDIT
+        if len(path) <= MAX_PATH and (edited or path not in self.read):
+            self.read.add(path)
+            self.add(arrival, number, event, Kind.FILE, path, edited)
+
+    def add_run(self, arrival: int, number: int, run: Run) -> None:
+        invocations = run.script.invocations
+        outcome = Outcome.UNKNOWN if run.outcome is Outcome.FAILED and len(invocations) > 1 else run.outcome
+        for invocation in invocations:
+            self.add(arrival, number, run.event, Kind.INVOCATION, invocation.key, int(outcome))
+        for key in run.errors:
+            self.add(arrival, number, run.event, Kind.ERROR, key)
+        for path in run.script.viewed if run.outcome is Outcome.WORKED and not run.script.folder else ():
+            self.add_file(arrival, number, run.event, path)
+
+    def write(self, batch: Batch) -> None:
+        batch.db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", self.names.items())
+        batch.db.executemany("INSERT OR IGNORE INTO work VALUES (?, ?, ?, ?, ?)", self.work)
+
+
+def apply_chunk(batch: Batch, source: int, arrival: int, chunk: Chunk) -> None:
+    events, rows = chunk.events, Rows()
+    typed = not (chunk.parent and chunk.parent.relation == SUBAGENT)
+    results = {event.answers: number for number, event in enumerate(events) if event.answers is not None}
+    for number, event in enumerate(events):
+        answered = results.pop(event.id, None)
+        if event.kind == COMMAND:
+            rows.add_run(arrival, number, Run(event, None if answered is None else events[answered]))
+        elif event.path and event.kind in (READ, EDIT):
+            if answered is None or not events[answered].failed:
+                rows.add_file(arrival, number, event, event.path)
+        elif event.kind == PROMPT and typed and (key := question_key(event.text)):
+            rows.add(arrival, number, event, Kind.QUESTION, key)
+    rows.write(batch)
+    (subject,) = batch.db.execute("SELECT subject FROM sources WHERE id = ?", (source,)).fetchone()
+    strays = [(arrival, number, subject) for number in results.values()]
+    batch.db.executemany("INSERT OR IGNORE INTO strays VALUES (?, ?, ?)", strays)
+    batch.defer(_find_calls, subject)
+
+
+def _find_calls(batch: Batch, subject: bytes) -> None:
+    """Give each result that came without its call to that call. It waits while an earlier chunk is missing."""
+    query = """SELECT arrival, number, position <= (
+                   SELECT total(events) FROM chunks WHERE source = this.source AND position < this.position)
+               FROM strays CROSS JOIN chunks AS this USING (arrival) WHERE subject = ? ORDER BY position, number"""
+    walk = Walk(batch.db, batch.store)
+    for arrival, number, complete in batch.db.execute(query, (subject,)).fetchall():
+        if not complete:
+            continue
+        batch.db.execute("DELETE FROM strays WHERE arrival = ? AND number = ?", (arrival, number))
+        if result := walk.event(At(arrival, number)):
+            earlier = islice(walk.backward(At(arrival, 0)), MAX_WAIT)
+            at, call = next(((at, call) for at, call in earlier if call.id == result.answers), (None, None))
+            if at and call and (call.kind == COMMAND or result.failed):
+                batch.db.execute("DELETE FROM work WHERE arrival = ? AND number = ?", at)
+                if call.kind == COMMAND:
+                    rows = Rows()
+                    rows.add_run(at.arrival, at.number, Run(call, result))
+                    rows.write(batch)
+
+
+PROJECTION = Projection(SCHEMA, apply_chunk=apply_chunk)
