@@ -77,9 +77,13 @@ class Item(Part):
         if not isinstance(members := document.get(keys) or [], list):
             raise Unusable(f"`{'.'.join(map(str, keys))}` is not a list")
         own = self._own(members, keys, value)
-        if [document.get(place) for place in own] != [value]:
-            for place in reversed(own):
+        kept = next((place for place in own if place[:-1] == keys), None)  # Codex trusts a hook by its position
+        if kept:
+            document.put(kept, value)
+        for place in reversed(own):
+            if place != kept:
                 document.drop(place, prune=False)
+        if not kept:
             document.put((*keys, len(document.get(keys) or ())), value)
 
     def remove(self, document: Document, fill: Fill) -> None:

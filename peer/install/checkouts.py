@@ -1,0 +1,49 @@
+"""Keeping `git status` clean in a project that is wired by itself."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from peer.agents.wiring import OWN_MARK, Part, Role
+from peer.agents.wiring.documents import Document
+from peer.agents.wiring.parts import Fill
+
+
+@dataclass(frozen=True)
+class Ignored(Part):
+    """A pattern in git's private list of files to ignore."""
+
+    pattern: str
+
+    @property
+    def lines(self) -> str:
+        return f"# {OWN_MARK}\n{self.pattern}\n"
+
+    def add(self, document: Document, fill: Fill) -> None:
+        if self.lines not in document.text:
+            document.text += "\n" * (document.text[-1:] not in ("", "\n")) + self.lines
+
+    def remove(self, document: Document, fill: Fill) -> None:
+        document.text = document.text.replace(self.lines, "")
+
+
+def _git(project: str, *arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", "-C", project, *arguments], capture_output=True, stdin=subprocess.DEVNULL)
+    except FileNotFoundError:
+        return ""
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def is_tracked(project: str, path: Path) -> bool:
+    return bool(project) and path.is_relative_to(project) and bool(_git(project, "ls-files", "--", str(path)))
+
+
+def ignoring(project: str, path: Path, role: Role) -> list[tuple[Path, Part]]:
+    if not (project and path.is_relative_to(project)):
+        return []
+    listed = _git(project, "rev-parse", "--git-path", "info/exclude")
+    pattern = "/" + re.sub(r"[][*?\\]", r"\\\g<0>", path.relative_to(project).as_posix())
+    return [(Path(project, listed), Ignored(role, listed, pattern))] if listed else []
