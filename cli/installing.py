@@ -1,4 +1,4 @@
-"""What `install`, `uninstall` and `disable` share. They run in the caller's process, whose environment finds the agents."""
+"""What `install`, `uninstall` and `disable` share. They run in the caller's process, with its environment."""
 
 import os
 from argparse import Namespace

@@ -19,9 +19,13 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--no-service", action="store_true", help="leave the service manager alone")
     options = parser.parse_intermixed_args(arguments)
     roles = {Role.MCP} if options.mcp_only else set(Role) - ({Role.GUIDANCE} if options.no_guidance else set())
-    report = Report(installer_for(options).install(options.agents, roles, project_root(options.project)), options.dry_run)
+    report = Report(
+        installer_for(options).install(options.agents, roles, project_root(options.project)), options.dry_run
+    )
     if not report.agents:
         report.notes.append("No agent was found. Name one, as in `peer install claude`.")
-    elif not options.dry_run and any(file.action in ("created", "changed") for one in report.agents for file in one.files):
+    elif not options.dry_run and any(
+        file.action in ("created", "changed") for one in report.agents for file in one.files
+    ):
         report.notes.append("Agents that are open take this up when they next start.")
     return show(report, options)

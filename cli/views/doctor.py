@@ -12,7 +12,7 @@ def diagnosis(result: Diagnosis) -> Iterator[Line]:
     for section in result.sections:
         yield bold(section.heading)
         for finding in section.findings:
-            facts = one_line(finding.detail, 400), finding.last and f"last {ago(finding.last)}"
+            facts = one_line(finding.detail, 400), f"last {ago(finding.last)}" if finding.last else ""
             detail = " · ".join(filter(None, facts))
             state = (bad if finding.fix else good)(finding.state.ljust(states if detail else 0))
             yield "  ", one_line(finding.subject, 32).ljust(subjects), state, dim(detail)

@@ -47,7 +47,16 @@ async def audit(
     """
     start = parse_time(since) if since else 0
     found = [
-        Injected(moment(one.time), one.agent, one.session, one.when, one.bytes, one.bytes // BYTES_PER_TOKEN, one.reasons, one.text)
+        Injected(
+            moment(one.time),
+            one.agent,
+            one.session,
+            one.when,
+            one.bytes,
+            one.bytes // BYTES_PER_TOKEN,
+            one.reasons,
+            one.text,
+        )
         for one in await asyncio.to_thread(call.machine.service(Hooks).audit.read)
         if one.time >= start and agent in (None, one.agent) and one.session.startswith(session or "")
     ]

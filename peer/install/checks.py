@@ -5,7 +5,10 @@ import json
 import os
 import shlex
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
+
+from msgspec import field
 
 from peer import agents
 from peer.agents.wiring import Entry, Item, Part, Role
@@ -21,7 +24,7 @@ from peer.times import moment
 
 
 class Integration(Finding):
-    hooks: dict[str, str | None] = {}  # when each last ran
+    hooks: dict[str, datetime | None] = field(default_factory=dict)  # when each last ran
 
 
 @check("Agents")
@@ -64,7 +67,7 @@ def _examined(layout: Layout, ledger: Ledger, runs: dict[str, int]) -> Integrati
         detail=detail,
         fix=fix,
         last=moment(max(runs.values())) if runs else None,
-        hooks={event: moment(runs[event]).isoformat() if event in runs else None for event in events},
+        hooks={event: moment(runs[event]) if event in runs else None for event in events},
     )
 
 
@@ -103,4 +106,6 @@ def _command(installation: Installation) -> str:
         words += ["--project", installation.project]
     if Role.GUIDANCE not in installation.roles:
         words.append("--no-guidance" if Role.HOOKS in installation.roles else "--mcp-only")
-    return " ".join([*(f"{name}={shlex.quote(value)}" for name, value in installation.variables.items()), shlex.join(words)])
+    return " ".join(
+        [*(f"{name}={shlex.quote(value)}" for name, value in installation.variables.items()), shlex.join(words)]
+    )

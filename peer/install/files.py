@@ -86,7 +86,9 @@ class ConfigFile:
     def _means_the_same(self, text: str, other: str) -> bool:
         document = self.document()
         with suppress(Unusable):
-            return text.split() == other.split() or (document.value_of(text) or None) == (document.value_of(other) or None)
+            return text.split() == other.split() or (document.value_of(text) or None) == (
+                document.value_of(other) or None
+            )
         return False
 
     def _back_up(self) -> Touched:

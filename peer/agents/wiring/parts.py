@@ -48,7 +48,8 @@ class Entry(Part):
 
     def add(self, document: Document, fill: Fill) -> None:
         keys, value = fill(self.keys), fill(self.value)
-        present = document.get(keys)
+        if self._is_foreign(present := document.get(keys)):
+            raise Unusable("it has another MCP server that is called peer")
         if isinstance(value, dict) and isinstance(present, dict):
             for name, field in value.items():
                 document.put((*keys, name), field)
@@ -57,8 +58,13 @@ class Entry(Part):
 
     def remove(self, document: Document, fill: Fill) -> None:
         keys = fill(self.keys)
-        if not self.shared or (len(document.get(keys[:-1]) or ()) == 1 and not document.had(keys)):
+        needed = self.shared and (len(document.get(keys[:-1]) or ()) > 1 or document.had(keys))
+        if not needed and not self._is_foreign(document.get(keys)):
             document.drop(keys)
+
+    def _is_foreign(self, present: object) -> bool:
+        texts = list(_texts(present)) if self.role is Role.MCP and isinstance(present, dict) else []
+        return bool(texts) and not any(text.rpartition("/")[2] == "peer" for text in texts)
 
 
 @dataclass(frozen=True)
