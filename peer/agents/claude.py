@@ -18,13 +18,59 @@ _NULL = Raw(b"null")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\n?")
 _TAGS = frozenset(
-    ["system-reminder", "command-name", "command-message", "command-args", "command-contents", "local-command-caveat", "local-command-stdout", "local-command-stderr", "task-notification", "bash-notification", "ide_opened_file", "ide_selection", "ide_diagnostics", "bash-input", "bash-stdout", "bash-stderr", "user-prompt-submit-hook", "session-start-hook", "teammate-message"]
+    [
+        "system-reminder",
+        "command-name",
+        "command-message",
+        "command-args",
+        "command-contents",
+        "local-command-caveat",
+        "local-command-stdout",
+        "local-command-stderr",
+        "task-notification",
+        "bash-notification",
+        "ide_opened_file",
+        "ide_selection",
+        "ide_diagnostics",
+        "bash-input",
+        "bash-stdout",
+        "bash-stderr",
+        "user-prompt-submit-hook",
+        "session-start-hook",
+        "teammate-message",
+    ]
 )
 _NOT_TYPED = "Caveat: The messages below", "[Request interrupted", "Stop hook feedback:"
 _SUMMARY = "This session is being continued from a previous conversation"
-_OTHER_SPEAKERS = frozenset(["task-notification", "coordinator", "peer", "teammate", "agent", "channel", "system", "hook", "cron"])
+_OTHER_SPEAKERS = frozenset(
+    ["task-notification", "coordinator", "peer", "teammate", "agent", "channel", "system", "hook", "cron"]
+)
 _BOOKKEEPING = frozenset(
-    ["system", "progress", "queue-operation", "last-prompt", "mode", "permission-mode", "bridge-session", "agent-name", "agent-color", "agent-setting", "tag", "frame-link", "pr-link", "started", "result", "relocated", "worktree-state", "atis-latch", "tools-used", "call-started", "cost-state", "attribution-snapshot", "content-replacement"]
+    [
+        "system",
+        "progress",
+        "queue-operation",
+        "last-prompt",
+        "mode",
+        "permission-mode",
+        "bridge-session",
+        "agent-name",
+        "agent-color",
+        "agent-setting",
+        "tag",
+        "frame-link",
+        "pr-link",
+        "started",
+        "result",
+        "relocated",
+        "worktree-state",
+        "atis-latch",
+        "tools-used",
+        "call-started",
+        "cost-state",
+        "attribution-snapshot",
+        "content-replacement",
+    ]
 )
 _SIDECHAINS = 32
 

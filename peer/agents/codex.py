@@ -23,12 +23,35 @@ _HEADER = re.compile(r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token
 _RUNNING = re.compile(r"running with session ID (\d+)")
 _CIPHERTEXT = re.compile(r"[\w+/=-]{40,}")
 _TAGS = frozenset(
-    ["environment_context", "INSTRUCTIONS", "user_instructions", "skill", "recommended_plugins", "turn_aborted", "subagent_notification", "goal_context", "codex_internal_context", "user_shell_command", "user_action", "hook_prompt"]
+    [
+        "environment_context",
+        "INSTRUCTIONS",
+        "user_instructions",
+        "skill",
+        "recommended_plugins",
+        "turn_aborted",
+        "subagent_notification",
+        "goal_context",
+        "codex_internal_context",
+        "user_shell_command",
+        "user_action",
+        "hook_prompt",
+    ]
 )
 _NOT_TYPED = "# AGENTS.md", "<codex_internal_context", "<image", "</image>", "Warning: apply_patch was requested"
 _REQUEST = "## My request for Codex:"  # what the editor extension puts between its context and the prompt
 _BOOKKEEPING = frozenset(
-    ["world_state", "token_usage_record", "inter_agent_communication_metadata", "additional_tools", "tool_search_call", "tool_search_output", "ghost_snapshot", "image_generation_call", "compaction"]
+    [
+        "world_state",
+        "token_usage_record",
+        "inter_agent_communication_metadata",
+        "additional_tools",
+        "tool_search_call",
+        "tool_search_output",
+        "ghost_snapshot",
+        "image_generation_call",
+        "compaction",
+    ]
 )
 _REMEMBERED = 16
 

@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from zlib import crc32
 
 from peer.agents.kit.agent import Source
 from peer.agents.kit.cursor import Cursor
 from peer.agents.kit.lines import MISSHAPEN
 from peer.agents.kit.transcript import Transcript
+from peer.agents.kit.values import parse
 
 BUSY_SECONDS = 2
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,19 @@ def connect(path: Path) -> sqlite3.Connection:
 def columns(db: sqlite3.Connection, table: str) -> set[str]:
     """Return a table's columns; none when it does not exist."""
     return {name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+
+
+def decoded(
+    rows: Iterable[sqlite3.Row], column: str, shape: type[T], out: Transcript
+) -> Iterator[tuple[sqlite3.Row, T]]:
+    """Yield each row with the JSON in one of its columns. A bad row is counted, and costs no other."""
+    for row in rows:
+        try:
+            value = parse(row[column], shape)
+        except MISSHAPEN:
+            out.skip("record of an unexpected shape")
+        else:
+            yield row, value
 
 
 def _journal(path: Path) -> Path:

@@ -1,0 +1,186 @@
+"""The session format of pi, which omp, prime-agent and OpenClaw share. Branches that were left stay in the session."""
+
+import re
+from pathlib import PureWindowsPath
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from crdt.sessions import COMMAND, EDIT, READ
+from peer.agents.kit import tools
+from peer.agents.kit.lines import LineReader
+from peer.agents.kit.own_text import is_own_tool
+from peer.agents.kit.transcript import Transcript
+from peer.agents.kit.values import milliseconds, parse, peel, text_of
+
+_NULL = Raw(b"null")
+_EXIT = re.compile(r"\s{0,4}\(?Command exited with code (-?\d{1,10})\)?$", re.M)
+_SKILL = re.compile(r'<skill name="([^"]{1,100})"')
+_INJECTED_ROLES = frozenset(["system", "developer", "custom", "hookMessage", "fileMention"])
+
+
+class Block(Struct, gc=False):
+    type: str = ""
+    text: str | None = None
+    thinking: str | None = None
+    id: str | None = None
+    name: str = ""
+    arguments: Any = None
+
+
+class Usage(Struct, rename="camel", gc=False):
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+
+
+class Message(Struct, rename="camel", gc=False):
+    role: str = ""
+    content: Raw = _NULL  # most of it is files that were read, which need no decoding
+    model: str | None = None
+    usage: Usage | None = None
+    tool_call_id: str | None = None
+    tool_name: str | None = None
+    is_error: bool | None = None
+    details: Raw = _NULL
+    command: str | None = None
+    code: str | None = None
+    output: str | None = None
+    exit_code: int | None = None
+    cancelled: bool | None = None
+    summary: str | None = None
+    synthetic: bool | None = None
+    attribution: Any = None
+    provenance: Any = None
+
+
+class Entry(Struct, rename="camel", gc=False):
+    type: str
+    id: str | None = None
+    timestamp: str | float | None = None
+    cwd: str | None = None
+    parent_session: str | None = None
+    branched_from: str | None = None
+    rlm_depth: int | None = None
+    title: str | None = None
+    name: str | None = None
+    message: Message | str | None = None
+    summary: Any = None
+    usage: Usage | None = None
+
+
+class Reader(LineReader):
+    """Each agent's subclass adds what is its own."""
+
+    bookkeeping = frozenset(
+        ["model_change", "thinking_level_change", "custom", "custom_message", "label", "context_edit"]
+    )
+
+    def feed(self, entry: Entry, out: Transcript) -> None:
+        kind = entry.type
+        if kind == "session":
+            return self.header(entry, out)
+        if not out.session_id:
+            out.session(session_named(out.path.name))
+        out.time = milliseconds(entry.timestamp) or out.time
+        # An entry's id is short. With its time it is unique, and the same in a fork.
+        id = f"{entry.timestamp} {entry.id}" if entry.id else None
+        if kind == "message":
+            if not isinstance(entry.message, Message):
+                raise TypeError
+            self._message(entry.message, id, out)
+        elif kind in ("compaction", "branch_summary"):
+            out.compaction(text_of(entry.summary), id)
+            _usage(entry.usage, id, out)
+        elif kind in ("session_info", "title", "title_change"):
+            out.title(entry.name or entry.title)
+        elif kind in ("usage", "model_usage"):
+            _usage(entry.usage, id, out)
+        elif kind not in self.bookkeeping:
+            out.unknown(kind)
+        return None
+
+    def header(self, entry: Entry, out: Transcript) -> None:
+        out.session(out.session_id or entry.id or session_named(out.path.name))
+        out.place(entry.cwd)
+        out.title(entry.title)
+        out.time = milliseconds(entry.timestamp)
+        if origin := entry.parent_session or entry.branched_from:
+            out.parent(session_named(origin), "subagent" if entry.rlm_depth else "fork")
+            if not entry.rlm_depth:
+                out.copies(session_named(origin))
+
+    def typed(self, text: str, message: Message) -> str:
+        """Return the person's own words."""
+        if message.synthetic or message.attribution == "agent":
+            return ""
+        skill = _SKILL.match(text)
+        return f"/skill:{skill[1]} {peel(text, ('skill',))[0]}" if skill else text
+
+    def call(self, block: Block, out: Transcript) -> None:
+        if block.name == "mcp" and is_own_tool(str(tools.fields_of(block.arguments).get("tool"))):
+            return out.tool(block.name, "", block.id, own=True)  # through the adapter's one tool
+        return tools.call(out, block.name, block.arguments, block.id)
+
+    def result(self, message: Message, out: Transcript) -> None:
+        id, failed = message.tool_call_id, bool(message.is_error)
+        kind = out.awaited(id)
+        if kind in (READ, EDIT) and not failed:
+            return out.result(id)
+        text, status = text_of(parse(message.content)), None
+        if kind == COMMAND:
+            details = details_of(message)
+            status = details.get("exitCode")
+            if (failed or status) and (found := [*_EXIT.finditer(text)]):
+                status, text = int(found[-1][1]), text[: found[-1].start()] + text[found[-1].end() :]
+            elif status is None and not failed and details.get("status") in (None, "completed"):
+                status = None if details.get("async") else 0
+        return out.result(id, text, exit=status if isinstance(status, int) else None, failed=failed)
+
+    def _message(self, message: Message, id: str | None, out: Transcript) -> None:
+        role = message.role
+        if role == "toolResult":
+            self.result(message, out)
+        elif role == "assistant":
+            self._assistant(message, id, out)
+        elif role == "user":
+            out.prompt(self.typed(text_of(parse(message.content)), message), id)
+        elif role in ("bashExecution", "pythonExecution"):  # run by the person
+            if message.command:
+                out.command(message.command, id)
+            else:
+                out.tool("python", message.code or "", id)
+            out.result(id, message.output or "", exit=message.exit_code, failed=bool(message.cancelled))
+        elif role in ("compactionSummary", "branchSummary"):
+            out.compaction(message.summary or "", id)
+        elif role not in _INJECTED_ROLES:
+            out.unknown(f"message from {role}")
+
+    def _assistant(self, message: Message, id: str | None, out: Transcript) -> None:
+        out.model(message.model)
+        content = parse(message.content, str | list[Block] | None)  # type: ignore[arg-type]
+        for number, block in enumerate([Block("text", content)] if isinstance(content, str) else content or ()):
+            if block.type == "text":
+                out.reply(block.text or "", id and f"{id}/{number}")
+            elif block.type == "toolCall":
+                self.call(block, out)
+            elif block.type == "thinking":
+                out.thinking(block.thinking or "")
+        _usage(message.usage, id, out)
+
+
+def details_of(message: Message) -> dict[str, Any]:
+    details = parse(message.details)
+    return details if isinstance(details, dict) else {}
+
+
+def session_named(reference: str) -> str:
+    """Return the id in a session file's path, `…/TIME_ID.jsonl`. An id stays as it is."""
+    name = PureWindowsPath(reference).name.partition(".jsonl")[0]
+    return name.partition("Z_")[2] or name
+
+
+def _usage(usage: Usage | None, id: str | None, out: Transcript) -> None:
+    if usage:
+        out.usage((usage.input or 0) + (usage.cache_write or 0), usage.output, usage.cache_read, id)

@@ -1,0 +1,276 @@
+"""opencode: SQLite in two schemas, and before 1.2 a tree of JSON files. All three can lie side by side."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw, Struct, field
+
+from crdt.sessions import COMMAND, EDIT, READ
+from peer.agents.kit import tools
+from peer.agents.kit.agent import Agent
+from peer.agents.kit.databases import Database, columns, decoded
+from peer.agents.kit.documents import Document, load, load_optional
+from peer.agents.kit.transcript import Transcript
+from peer.agents.kit.values import milliseconds, parse, text_of
+
+_NULL = Raw(b"null")
+_UNTITLED = "New session - ", "Child session - "
+_OTHER_PARTS = frozenset(["step-start", "step-finish", "patch", "snapshot", "file", "agent", "retry", "compaction"])
+_OTHER_MESSAGES = frozenset(["synthetic", "system", "idle", "skill"])
+
+
+class Times(Struct, gc=False):
+    created: float | str | None = None
+    start: float | str | None = None
+    end: float | str | None = None
+
+
+class Cache(Struct, gc=False):
+    read: float | None = None
+    write: float | None = None
+
+
+class Tokens(Struct, gc=False):
+    input: float | None = None
+    output: float | None = None
+    reasoning: float | None = None
+    cache: Cache | None = None
+
+
+class Metadata(Struct, gc=False):
+    exit: Any = None
+
+
+class State(Struct, gc=False):
+    status: str = ""
+    input: Any = None
+    output: Raw = _NULL  # most of it is files that were read, which need no decoding
+    content: Raw = _NULL
+    error: Any = None
+    metadata: Metadata | None = None
+    structured: Metadata | None = None
+    time: Times | None = None
+
+
+class Part(Struct, gc=False):
+    type: str = ""
+    id: str | None = None
+    message_id: str | None = field(default=None, name="messageID")
+    text: str | None = None
+    prompt: str | None = None
+    synthetic: bool | None = None
+    ignored: bool | None = None
+    tool: str | None = None
+    name: str | None = None
+    state: State | None = None
+    tokens: Tokens | None = None
+    time: Times | None = None
+
+
+class Message(Struct, gc=False):
+    id: str | None = None
+    role: str = ""
+    time: Times | None = None
+    summary: Any = None
+    model_id: str | None = field(default=None, name="modelID")
+    model: Any = None
+    tokens: Tokens | None = None
+    # Only in 2.x:
+    text: str | None = None
+    content: list[Part] | None = None
+    status: Any = None
+    command: str | None = None
+    output: Any = None
+    exit: Any = None
+    location: Any = None
+
+
+class Session(Struct):
+    id: str
+    directory: str | None = None
+    title: str | None = None
+    parent: str | None = field(default=None, name="parentID")
+
+
+def markers(db: sqlite3.Connection) -> list[tuple[Any, ...]]:
+    """Parts change after they are inserted and a revert deletes rows, while the session's own row may stay."""
+    found: dict[str, list[Any]] = {}
+    for table in _session_tables(db):
+        title = "title" if "title" in columns(db, table) else "0"
+        for id, *values in db.execute(f"SELECT id, time_updated, {title} FROM {table} ORDER BY time_updated DESC"):
+            found.setdefault(id, []).extend(values)
+    for table in "message", "part", "session_message":
+        if "session_id" in (named := columns(db, table)):
+            changed = "time_updated" if "time_updated" in named else "rowid"
+            for id, *values in db.execute(f"SELECT session_id, count(*), max({changed}) FROM {table} GROUP BY 1"):
+                found.get(id, []).extend(values)
+    return [(id, *values) for id, values in found.items()]
+
+
+def read_session(db: sqlite3.Connection, id: str, out: Transcript) -> None:
+    rows = (row for table in _session_tables(db) for row in db.execute(f"SELECT * FROM {table} WHERE id = ?", (id,)))
+    if not (row := dict(next(rows, {}))):
+        return
+    _begin(Session(id, row.get("directory"), row.get("title"), row.get("parent_id")), out)
+    out.parent(row.get("fork_session_id"), "fork")
+    # Late 1.x versions keep only notices in the new table; an upgrade copies the conversation there.
+    spoken = "SELECT 1 FROM session_message WHERE session_id = ? AND type IN ('user', 'assistant', 'shell')"
+    if columns(db, "session_message") and db.execute(spoken, (id,)).fetchone():
+        query = "SELECT id, type, time_created, data FROM session_message WHERE session_id = ? ORDER BY seq"
+        for row, message in decoded(db.execute(query, (id,)), "data", Message, out):
+            message.id, message.role, out.time = row["id"], row["type"], milliseconds(row["time_created"])
+            _message_v2(message, out)
+    elif columns(db, "message"):
+        query = "SELECT id, time_created, data FROM message WHERE session_id = ? ORDER BY time_created, id"
+        for row, message in decoded(db.execute(query, (id,)), "data", Message, out):
+            message.id, out.time = row["id"], milliseconds(row["time_created"])
+            _message(message, _parts(db, row["id"], out), out)
+
+
+def read_tree(path: Path, out: Transcript) -> None:
+    session: Session = load(path, Session)
+    _begin(session, out)
+    storage, name = path.parents[2], path.stem
+    messages = next((folder for folder in _message_folders(path) if folder.is_dir()), storage / "message" / name)
+    loose = list(_files(storage / "part", Part, out))
+    for message in _files(messages, Message, out):
+        folder = storage / "part" / Path(message.id or "-").name
+        parts = [*_files(folder, Part, out), *(part for part in loose if part.message_id == message.id)]
+        _message(message, parts, out)
+
+
+def _message_folders(path: Path) -> list[Path]:
+    return [path.parents[2] / "message" / name for name in (path.stem, path.stem.removeprefix("ses_"))]
+
+
+def _files(folder: Path, shape: Any, out: Transcript) -> Iterator[Any]:
+    for path in sorted(folder.glob("*.json")):
+        if (record := load_optional(path, shape)) is None:
+            out.skip("record of an unexpected shape")
+        else:
+            yield record
+
+
+def _session_tables(db: sqlite3.Connection) -> list[str]:
+    # Where there is neither, the query fails and says so.
+    return [table for table in ("session_v2", "session") if columns(db, table)] or ["session"]
+
+
+def _parts(db: sqlite3.Connection, message: str, out: Transcript) -> list[Part]:
+    parts = []
+    rows = db.execute("SELECT id, data FROM part WHERE message_id = ? ORDER BY id", (message,))
+    for row, part in decoded(rows, "data", Part, out):
+        part.id = row["id"]
+        parts.append(part)
+    return parts
+
+
+def _begin(session: Session, out: Transcript) -> None:
+    out.session(session.id)
+    out.place(session.directory)
+    out.parent(session.parent, "subagent")
+    if session.title and not session.title.startswith(_UNTITLED):
+        out.title(session.title)
+
+
+def _message(message: Message, parts: list[Part], out: Transcript) -> None:
+    out.time = milliseconds(message.time and message.time.created) or out.time
+    if message.role == "user":
+        typed = _text(parts) or "\n".join(part.prompt or "" for part in parts if part.type == "subtask")
+        if not parts and isinstance(message.summary, dict):
+            typed = text_of(message.summary.get("body"))
+        out.prompt(_unquoted(typed), message.id)
+    elif message.role != "assistant":
+        out.unknown(f"message from {message.role}")
+    else:
+        out.model(message.model_id or (text_of(message.model.get("id")) if isinstance(message.model, dict) else ""))
+        if message.summary is True:
+            out.compaction(_text(parts), message.id)
+        else:
+            _answer(parts, message.id, out)
+        # A message of several steps has only its last step's count.
+        steps = [part.tokens for part in parts if part.type == "step-finish" and part.tokens] or [message.tokens]
+        for number, tokens in enumerate(steps):
+            _usage(tokens, f"{message.id}/{number}", out)
+
+
+def _message_v2(message: Message, out: Transcript) -> None:
+    if message.role in ("user", "assistant"):
+        _message(message, message.content or [Part("text", text=message.text)], out)
+    elif message.role == "shell":
+        out.command(message.command or "", message.id)
+        output = message.output.get("output") if isinstance(message.output, dict) else message.output
+        out.result(message.id, text_of(output), exit=message.exit if isinstance(message.exit, int) else None)
+    elif message.role == "compaction":
+        if message.status in (None, "completed"):
+            out.compaction(text_of(message.summary), message.id)
+    elif message.role == "location-switched" and isinstance(message.location, dict):
+        out.place(text_of(message.location.get("directory")))
+    elif message.role not in _OTHER_MESSAGES and not message.role.endswith("-switched"):
+        out.unknown(message.role)
+
+
+def _text(parts: Iterable[Part]) -> str:
+    return "\n".join(part.text or "" for part in parts if part.type == "text" and not (part.synthetic or part.ignored))
+
+
+def _unquoted(text: str) -> str:
+    """`opencode run` puts quotes around an argument that has spaces."""
+    inner = text[1:-1]
+    if text[:1] == text[-1:] == '"' and " " in inner and '"' not in inner.replace('\\"', ""):
+        return inner.replace('\\"', '"')
+    return text
+
+
+def _answer(parts: list[Part], id: str | None, out: Transcript) -> None:
+    counts = dict.fromkeys(("text", "tool"), 0)  # ids that are the same in all three stores
+    for part in parts:
+        times = part.time or (part.state and part.state.time)
+        out.time = milliseconds(times and (times.start or times.created)) or out.time
+        if part.type in counts:
+            counts[part.type] += 1
+        if part.type == "text":
+            out.reply(_text([part]), f"{id}/{counts['text']}")
+        elif part.type == "tool":
+            _tool(part.tool or part.name or "", part.state or State(), f"{id}/{counts['tool']}", out)
+        elif part.type == "reasoning":
+            out.thinking(part.text or "")
+        elif part.type not in _OTHER_PARTS:
+            out.unknown(f"part {part.type}")
+
+
+def _tool(name: str, state: State, id: str, out: Transcript) -> None:
+    if state.status in ("pending", "streaming"):  # its arguments are still arriving
+        return
+    tools.call(out, name, state.input, id)
+    if state.status == "running":
+        return
+    kind, failed = out.awaited(id), state.status == "error" or name == "invalid"
+    out.time = milliseconds(state.time and state.time.end) or out.time
+    if kind in (READ, EDIT) and not failed:
+        out.result(id)
+        return
+    error = state.error.get("message") if isinstance(state.error, dict) else state.error
+    text = text_of([parse(state.output), parse(state.content), error])
+    status = (state.metadata or state.structured or Metadata()).exit if kind == COMMAND else None
+    out.result(id, text, exit=status if isinstance(status, int) else None, failed=failed)
+
+
+def _usage(tokens: Tokens | None, id: str, out: Transcript) -> None:
+    if tokens:
+        cache = tokens.cache or Cache()
+        fresh, output = (tokens.input or 0) + (cache.write or 0), (tokens.output or 0) + (tokens.reasoning or 0)
+        out.usage(int(fresh), int(output), int(cache.read or 0), id)
+
+
+AGENT = Agent(
+    name="opencode",
+    title="opencode",
+    stores=("~/.local/share/opencode", "$XDG_DATA_HOME/opencode"),
+    sources=(
+        Database("opencode*.db", markers, read_session),
+        Document("storage/session/*/*.json", read_tree, companions=_message_folders),
+    ),
+)

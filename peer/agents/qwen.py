@@ -1,0 +1,164 @@
+"""Qwen Code: one JSON Lines file for each session and each subagent. Early versions wrote Gemini CLI's documents."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from peer.agents import gemini
+from peer.agents.kit import genai
+from peer.agents.kit.agent import Agent
+from peer.agents.kit.documents import Document, load_optional
+from peer.agents.kit.rewinds import RewindingLines, RewindingReader
+from peer.agents.kit.transcript import Transcript
+from peer.agents.kit.values import milliseconds, parse, peel
+
+_TYPED = None, "mid_turn_user_message", "realtime_message"
+
+
+class Message(Struct, gc=False):
+    parts: genai.Content = None
+
+
+class Usage(Struct, rename="camel", gc=False):
+    prompt_token_count: int | None = None
+    candidates_token_count: int | None = None
+    cached_content_token_count: int | None = None
+    thoughts_token_count: int | None = None
+    total_token_count: int | None = None
+
+
+class Outcome(Struct, rename="camel", gc=False):
+    call_id: str | None = None
+    status: str | None = None
+
+
+class Payload(Struct, rename="camel", gc=False):
+    display_text: str | None = None
+    custom_title: str | None = None
+    parent_session_id: str | None = None
+    compressed_history: list[Message] | None = None
+
+
+class Origin(Struct, rename="camel", gc=False):
+    session_id: str | None = None
+
+
+class Record(Struct, rename="camel", gc=False):
+    type: str
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    is_sidechain: bool | None = None
+    forked_from: Origin | None = None
+    timestamp: str | float | None = None
+    cwd: str | None = None
+    git_branch: str | None = None
+    provenance: str | None = None
+    model: str | None = None
+    message: Message | None = None
+    usage_metadata: Usage | None = None
+    tool_call_result: Outcome | None = None
+    system_payload: Raw = Raw(b"null")  # its shape depends on the subtype
+
+
+class Reader(RewindingReader):
+    mark = b'"rewind"'
+
+    def find_undone(self, records: Iterable[Record]) -> set[str]:
+        live: dict[str, None] = {}
+        undone = set()
+        for record in records:
+            if record.subtype == "rewind" and (record.parent_uuid is None or record.parent_uuid in live):
+                while live and next(reversed(live)) != record.parent_uuid:
+                    undone.add(live.popitem()[0])
+            if record.uuid:
+                live.setdefault(record.uuid)
+        return undone
+
+    def take(self, record: Record, undone: set[str], out: Transcript) -> None:
+        if record.uuid in undone or record.subtype == "ui_telemetry":
+            return
+        if not out.session_id:
+            subagent = record.is_sidechain and record.agent_id
+            out.session(subagent or record.session_id or out.path.stem)
+            out.parent(record.session_id, "subagent")
+        if record.forked_from:
+            out.parent(record.forked_from.session_id, "fork")
+        out.place(record.cwd, record.git_branch)
+        out.time = milliseconds(record.timestamp) or out.time
+        parts = genai.parts_of(record.message.parts if record.message else None)
+        if record.type == "assistant":
+            _assistant(record, parts, out)
+        elif record.type == "tool_result":
+            _results(record.tool_call_result or Outcome(), parts, out)
+        elif record.type == "user":
+            if record.subtype in _TYPED and (record.is_sidechain or record.provenance in (None, "real_user")):
+                shown = _payload(record).display_text
+                genai.user(out, [genai.Part(shown)] if shown else parts, record.uuid)
+        elif record.type == "system":
+            _system(record, out)
+        else:
+            out.unknown(record.type)
+
+
+def _payload(record: Record) -> Payload:
+    return parse(record.system_payload, Payload | None) or Payload()  # type: ignore[arg-type]
+
+
+def _assistant(record: Record, parts: list[genai.Part], out: Transcript) -> None:
+    out.model(record.model)
+    out.thinking("".join(part.text or "" for part in parts if part.thought))
+    out.reply(genai.said(parts), record.uuid)
+    for part in parts:
+        if call := part.function_call:
+            genai.call(out, call.name, call.args, call.id)
+    if used := record.usage_metadata:
+        prompt, cached = used.prompt_token_count or 0, used.cached_content_token_count or 0
+        output = (used.candidates_token_count or 0) + (used.thoughts_token_count or 0)
+        if used.total_token_count:  # some providers count thinking as part of the answer already
+            output = min(output, max(used.total_token_count - prompt, used.candidates_token_count or 0))
+        out.usage(prompt - cached, output, cached, record.uuid)
+
+
+def _results(outcome: Outcome, parts: list[genai.Part], out: Transcript) -> None:
+    for part in parts:
+        if response := part.function_response:
+            genai.result(out, response.id or outcome.call_id, [part], failed=outcome.status in ("error", "cancelled"))
+
+
+def _system(record: Record, out: Transcript) -> None:
+    if record.subtype == "custom_title":
+        out.title(_payload(record).custom_title)
+    elif record.subtype == "parent_session":
+        out.parent(_payload(record).parent_session_id, "subagent")
+    elif record.subtype == "chat_compression":
+        history = _payload(record).compressed_history or [Message()]
+        summary, held = peel(genai.said(genai.parts_of(history[0].parts)), ("state_snapshot",))
+        out.compaction(held.get("state_snapshot", summary), record.uuid)
+    elif record.subtype == "managed_session_event_v1":
+        out.unknown(record.subtype)
+
+
+def _runtime_folder(store: Path) -> list[Path]:
+    settings = load_optional(store / "settings.json", dict[str, Any]) or {}
+    advanced = settings.get("advanced")
+    folder = advanced.get("runtimeOutputDir") if isinstance(advanced, dict) else None
+    return [Path(folder).expanduser()] if isinstance(folder, str) and folder.startswith(("/", "~/")) else []
+
+
+AGENT = Agent(
+    name="qwen",
+    title="Qwen Code",
+    stores=("~/.qwen", "$QWEN_HOME", "$QWEN_RUNTIME_DIR"),
+    listed_stores=_runtime_folder,
+    sources=(
+        RewindingLines("projects/*/chats/*.jsonl", Record, Reader),
+        RewindingLines("projects/*/chats/archive/*.jsonl", Record, Reader),
+        RewindingLines("projects/*/subagents/*/agent-*.jsonl", Record, Reader, shared_depth=3),
+        Document("tmp/*/chats/*.json", gemini.read_document, rewinds=False),
+    ),
+)
