@@ -111,10 +111,10 @@ def markers(db: sqlite3.Connection) -> list[tuple[Any, ...]]:
 
 def read_session(db: sqlite3.Connection, id: str, out: Transcript) -> None:
     rows = (row for table in _session_tables(db) for row in db.execute(f"SELECT * FROM {table} WHERE id = ?", (id,)))
-    if not (row := dict(next(rows, {}))):
+    if not (own := dict(next(rows, {}))):
         return
-    _begin(Session(id, row.get("directory"), row.get("title"), row.get("parent_id")), out)
-    out.parent(row.get("fork_session_id"), "fork")
+    _begin(Session(id, own.get("directory"), own.get("title"), own.get("parent_id")), out)
+    out.parent(own.get("fork_session_id"), "fork")
     # Late 1.x versions keep only notices in the new table; an upgrade copies the conversation there.
     spoken = "SELECT 1 FROM session_message WHERE session_id = ? AND type IN ('user', 'assistant', 'shell')"
     if columns(db, "session_message") and db.execute(spoken, (id,)).fetchone():
@@ -191,8 +191,8 @@ def _message(message: Message, parts: list[Part], out: Transcript) -> None:
         else:
             _answer(parts, message.id, out)
         # A message of several steps has only its last step's count.
-        steps = [part.tokens for part in parts if part.type == "step-finish" and part.tokens] or [message.tokens]
-        for number, tokens in enumerate(steps):
+        steps = [part.tokens for part in parts if part.type == "step-finish" and part.tokens]
+        for number, tokens in enumerate(steps or [message.tokens or Tokens()]):
             _usage(tokens, f"{message.id}/{number}", out)
 
 
@@ -258,11 +258,10 @@ def _tool(name: str, state: State, id: str, out: Transcript) -> None:
     out.result(id, text, exit=status if isinstance(status, int) else None, failed=failed)
 
 
-def _usage(tokens: Tokens | None, id: str, out: Transcript) -> None:
-    if tokens:
-        cache = tokens.cache or Cache()
-        fresh, output = (tokens.input or 0) + (cache.write or 0), (tokens.output or 0) + (tokens.reasoning or 0)
-        out.usage(int(fresh), int(output), int(cache.read or 0), id)
+def _usage(tokens: Tokens, id: str, out: Transcript) -> None:
+    cache = tokens.cache or Cache()
+    fresh, output = (tokens.input or 0) + (cache.write or 0), (tokens.output or 0) + (tokens.reasoning or 0)
+    out.usage(int(fresh), int(output), int(cache.read or 0), id)
 
 
 AGENT = Agent(

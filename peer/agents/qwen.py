@@ -106,7 +106,7 @@ class Reader(RewindingReader):
 
 
 def _payload(record: Record) -> Payload:
-    return parse(record.system_payload, Payload | None) or Payload()  # type: ignore[arg-type]
+    return parse(record.system_payload, Payload | None) or Payload()
 
 
 def _assistant(record: Record, parts: list[genai.Part], out: Transcript) -> None:

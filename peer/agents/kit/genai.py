@@ -113,9 +113,9 @@ def _unwrapped(text: str) -> str:
 
 def _shell_report(report: str) -> tuple[str, int | None]:
     """Take a report apart. Newer versions of Gemini CLI name the status only when it is not 0."""
-    if not (start := _OUTPUT.search(report)):
-        return report, None
-    last = report.rfind("\nProcess Group PGID: ")
+    start, last = _OUTPUT.search(report), report.rfind("\nProcess Group PGID: ")
+    if not start or (last < 0 and not report.startswith(("Output: ", "Command: "))):
+        return report, tools.exit_in(report[-200:]) if report.startswith("Command: ") else None
     lines = report[start.end() : last if last >= start.end() else None].split("\n")
     trailer: list[str] = []
     while len(lines) > 1 and len(trailer) < 4 and _TRAILER.match(lines[-1]):

@@ -16,6 +16,7 @@ from peer.agents.kit.values import milliseconds, parse, peel, text_of
 _NULL = Raw(b"null")
 _EXIT = re.compile(r"\s{0,4}\(?Command exited with code (-?\d{1,10})\)?$", re.M)
 _SKILL = re.compile(r'<skill name="([^"]{1,100})"')
+_BOOKKEEPING = frozenset("model_change thinking_level_change custom custom_message label context_edit".split())
 _INJECTED_ROLES = frozenset(["system", "developer", "custom", "hookMessage", "fileMention"])
 
 
@@ -159,7 +160,7 @@ class Reader(LineReader):
 
     def _assistant(self, message: Message, id: str | None, out: Transcript) -> None:
         out.model(message.model)
-        content = parse(message.content, str | list[Block] | None)  # type: ignore[arg-type]
+        content = parse(message.content, str | list[Block] | None)
         for number, block in enumerate([Block("text", content)] if isinstance(content, str) else content or ()):
             if block.type == "text":
                 out.reply(block.text or "", id and f"{id}/{number}")
