@@ -1,0 +1,1 @@
+"""The pretrained models: fetching them, and running them without PyTorch."""
