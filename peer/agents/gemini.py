@@ -8,12 +8,15 @@ from zlib import crc32
 
 from msgspec import Struct, field
 
+from peer.agents import wiring
 from peer.agents.kit import genai, tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load, load_optional
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader
+from peer.agents.kit.tools import exit_in
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, text_of
+from peer.agents.kit.values import milliseconds, peel, text_of
+from peer.hooks.moment import Answer, When
 
 _ENDED = frozenset(("success", "error", "cancelled"))
 _ACKNOWLEDGEMENTS = "Got it. Thanks for the additional context!", "Got it. Thanks for the context!"
@@ -195,6 +198,60 @@ def _folders_used(session: Record) -> Iterator[str]:
                     yield from map(str, PurePosixPath(value).parents)
 
 
+_EVENTS = {
+    "SessionStart": When.START,
+    "BeforeAgent": When.PROMPT,
+    "BeforeTool": When.BEFORE_TOOL,
+    "AfterTool": When.AFTER_TOOL,
+    "AfterAgent": When.STOP,
+    "SessionEnd": When.END,
+}
+
+
+def _prepared(payload: wiring.Payload) -> wiring.Payload:
+    response, prompt = payload.get("tool_response"), text_of(payload.get("prompt"))
+    output = text_of(response.get("llmContent")) if isinstance(response, dict) else ""
+    status = exit_in(output[-200:]) or 0 if payload.get("tool_name") == "run_shell_command" else None
+    output = peel(output, ("untrusted_context",))[1].get("untrusted_context", output).strip().removeprefix("Output: ")
+    return {**payload, "prompt": peel(prompt, ("hook_context",))[0], "tool_response": output, "exit_code": status}
+
+
+def _reply(answer: Answer) -> object:
+    return {"decision": "deny", "reason": answer.refusal} if answer.refusal else wiring.claude_reply(answer)
+
+
+def _hooks_off(home: Path) -> str:
+    off = wiring.setting(home / "settings.json", "hooksConfig", "enabled") is False
+    return f"Set `hooksConfig.enabled` to true in {home / 'settings.json'}." if off else ""
+
+
+def _parts(folder: str) -> tuple[wiring.Part, ...]:
+    return (
+        wiring.mcp(f"{folder}settings.json"),
+        *wiring.command_hooks(f"{folder}settings.json", _EVENTS, timeout=10_000),
+        wiring.slash_command(f"{folder}commands/recall.toml", "{{args}}"),
+    )
+
+
+WIRING = wiring.Wiring(
+    home=("$GEMINI_CLI_HOME/.gemini", "~/.gemini"),
+    programs=("gemini",),
+    parts=(*_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_parts(".gemini/"), wiring.PROJECT_SKILL),
+    # Context from SessionStart would turn a slash command into a plain prompt, and PreCompress fires on every call.
+    dialect=wiring.Dialect(
+        _EVENTS,
+        speaks=("BeforeAgent", "AfterTool"),
+        reply=_reply,
+        prepare=_prepared,
+        summary=b'"text":"<state_snapshot>',
+    ),
+    start=("gemini", "--prompt-interactive", "{prompt}"),
+    resume=("gemini", "--resume", "{id}"),
+    held_back=_hooks_off,
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="gemini",
     title="Gemini CLI",
@@ -205,4 +262,5 @@ AGENT = Agent(
         Document("tmp/*/chats/*.json", read_document, rewinds=False),
         Document("tmp/*/chats/*/*.json", read_document, rewinds=False, shared_depth=3),
     ),
+    wiring=WIRING,
 )

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Raw, Struct, field
 
 from crdt.sessions import COMMAND, EDIT, READ
+from peer.agents import wiring
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.databases import Database, columns, decoded
@@ -264,6 +265,26 @@ def _usage(tokens: Tokens, id: str, out: Transcript) -> None:
     out.usage(int(fresh), int(output), int(cache.read or 0), id)
 
 
+def _parts(folder: str) -> tuple[wiring.Part, ...]:
+    settings = f"{folder}opencode.json", f"{folder}opencode.jsonc"
+    return (
+        wiring.mcp(settings, ("mcp", "peer"), {"type": "local", "command": "{argv}"}),
+        wiring.plugin(f"{folder}plugins/peer.js", "opencode.js"),
+        wiring.slash_command(f"{folder}commands/recall.md"),
+    )
+
+
+WIRING = wiring.Wiring(
+    home=("$OPENCODE_CONFIG_DIR", "$XDG_CONFIG_HOME/opencode", "~/.config/opencode"),
+    programs=("opencode",),
+    parts=(*_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_parts(".opencode/"), wiring.PROJECT_SKILL),
+    dialect=wiring.PLUGIN,
+    start=("opencode", "--prompt", "{prompt}"),
+    resume=("opencode", "--session", "{id}"),
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="opencode",
     title="opencode",
@@ -272,4 +293,5 @@ AGENT = Agent(
         Database("opencode*.db", markers, read_session),
         Document("storage/session/*/*.json", read_tree, companions=_message_folders),
     ),
+    wiring=WIRING,
 )

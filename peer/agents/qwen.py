@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from peer.agents import gemini
+from peer.agents import gemini, wiring
 from peer.agents.kit import genai
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load_optional
@@ -150,6 +150,37 @@ def _runtime_folder(store: Path) -> list[Path]:
     return [Path(folder).expanduser()] if isinstance(folder, str) and folder.startswith(("/", "~/")) else []
 
 
+def _prepared(payload: wiring.Payload) -> wiring.Payload | None:
+    """The prompt hook also fires after each tool, with no prompt."""
+    if payload.get("hook_event_name") != "UserPromptSubmit":
+        return payload
+    prompt = payload.get("submitted_prompt") or payload.get("prompt")
+    return {**payload, "prompt": prompt} if prompt else None
+
+
+def _parts(folder: str) -> tuple[wiring.Part, ...]:
+    return (
+        wiring.mcp(f"{folder}settings.json"),
+        *wiring.command_hooks(f"{folder}settings.json", wiring.CLAUDE_EVENTS, timeout=10_000),
+        wiring.slash_command(f"{folder}commands/recall.md", "{{args}}"),
+    )
+
+
+WIRING = wiring.Wiring(
+    home=("$QWEN_HOME", "~/.qwen"),
+    programs=("qwen",),
+    parts=(*_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_parts(".qwen/"), wiring.PROJECT_SKILL),
+    dialect=wiring.Dialect(
+        wiring.CLAUDE_EVENTS,
+        speaks=("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
+        prepare=_prepared,
+    ),
+    start=("qwen", "--prompt-interactive", "{prompt}"),
+    resume=("qwen", "--resume", "{id}"),
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="qwen",
     title="Qwen Code",
@@ -161,4 +192,5 @@ AGENT = Agent(
         RewindingLines("projects/*/subagents/*/agent-*.jsonl", Record, Reader, shared_depth=3),
         Document("tmp/*/chats/*.json", gemini.read_document, rewinds=False),
     ),
+    wiring=WIRING,
 )

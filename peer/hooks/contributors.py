@@ -17,7 +17,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import TypeVar
 
-from crdt.sessions import Place
+from crdt.sessions import CHUNK, Place
 from index.reader import Index
 from index.scope import Scope
 from index.sources import Source
@@ -60,7 +60,8 @@ class Refusal:
 
 
 def key_of(source: Source) -> str:
-    return source.subject.hex()
+    """A note that is corrected counts as new, and a session that goes on does not."""
+    return source.subject.hex() if source.kind == CHUNK else f"{source.subject.hex()} {source.ended}"
 
 
 @dataclass(kw_only=True)

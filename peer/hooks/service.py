@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import marshal
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
@@ -36,6 +38,7 @@ KEPT_MS = 30 * 86_400_000
 RUN_PRECISION_MS = 60_000
 MAX_OPEN = 256  # sessions held in memory
 SHARE = 0.8  # of the hook's time that contributors get
+MAX_SCAN = 4 << 20
 HEADER = 4
 SILENT = When.BEFORE_COMPACTION, When.STOP, When.END
 
@@ -57,6 +60,8 @@ class Told(Struct):
     keys: set[str] = set()
     owed: When | None = When.START
     receipt: bool = False
+    commit: str = ""  # the checkout's, before the last compaction
+    scanned: int | None = None  # bytes of the transcript, where only that tells of a compaction
 
 
 class Hooks(Service):
@@ -83,6 +88,12 @@ class Hooks(Service):
         """Return when each of an agent's hooks last ran, to the minute."""
         runs = self.machine.store.locals(RUNS, int)
         return {name.partition(" ")[2]: time for name, time in runs.items() if name.startswith(f"{agent} ")}
+
+    def commit_before_compaction(self, call: HookCall) -> str:
+        return self._session(call)[1].commit
+
+    def note_commit(self, call: HookCall) -> None:
+        self._session(call)[1].commit = call.place.commit
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         size = int.from_bytes(await reader.readexactly(HEADER))
@@ -124,9 +135,11 @@ class Hooks(Service):
         if moment.when in SILENT:
             consult(call)
             return nothing
-        if moment.when is When.AFTER_COMPACTION:
+        if moment.when is When.AFTER_COMPACTION or _summarised(told, moment.transcript, dialect.summary):
             told.keys, told.owed = set(), When.AFTER_COMPACTION
             self._save(name, told)
+        elif moment.when is When.START:  # a fork begins with its parent's context
+            told.owed = None if moment.source == "fork" else told.owed or When.START
         speaks = settings.inject and moment.event in dialect.speaks
         owed = [told.owed] if told.owed and speaks else []
         moments = owed + ([] if moment.when in (When.START, When.AFTER_COMPACTION) else [moment.when])
@@ -202,6 +215,19 @@ async def _gather(calls: list[HookCall], deadline: float) -> tuple[list[Piece], 
     return pieces, next((one for one in given if isinstance(one, Refusal)), None), all(task.done() for task in tasks)
 
 
+def _summarised(told: Told, transcript: str, summary: bytes) -> bool:
+    if not summary or not (path := Path(transcript)).is_file():
+        return False
+    with path.open("rb") as file:
+        start, told.scanned = told.scanned, file.seek(0, os.SEEK_END)
+        if start is None:
+            return False
+        file.seek(max(start, told.scanned - MAX_SCAN))
+        return summary in file.read(MAX_SCAN)
+
+
 def _receipt(composed: Composed) -> str:
     count = len(composed.pieces)
-    return f"Peer recalled {count} {'item' if count == 1 else 'items'} for this session. `peer audit` shows what and why."
+    return (
+        f"Peer recalled {count} {'item' if count == 1 else 'items'} for this session. `peer audit` shows what and why."
+    )

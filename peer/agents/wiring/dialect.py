@@ -52,6 +52,7 @@ class Dialect:
     reply: Reply = claude_reply
     refuses: bool = True  # whether `reply` can stop a tool call
     cap: int = 9_500  # bytes of context that the agent passes on whole
+    summary: bytes = b""  # for an agent with no compaction hook: what compacting adds to its transcript
     prepare: Callable[[Payload], Payload | None] = lambda payload: payload  # None: not a moment of this agent's
 
     def moment(self, sent: Payload, event: str = "", cwd: str = "") -> Moment | None:

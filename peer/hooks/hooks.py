@@ -1,0 +1,160 @@
+"""The memory that every session is offered: decisions, recent work, what bears on a prompt, and lessons about tools."""
+
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from crdt.log import wall_ms
+from crdt.sessions import CHUNK
+from index.answers import advice, prose, shell
+from index.answers.advice import Advice
+from index.answers.digest import digest_of, listing
+from index.answers.errors import has_verdict
+from index.answers.records import Records, thread_of
+from index.reader import Index
+from index.scope import Scope
+from index.search.pertinence import pertinent
+from index.search.request import Request
+from index.sources import SUBAGENT, Source
+from peer.hooks.contributors import HookCall, Piece, Priority, contributor, key_of
+from peer.hooks.moment import When
+from peer.hooks.service import Hooks
+
+NOTES, NOTE_WIDTH = 5, 220
+RECENT_SESSIONS, RECENT_MS = 3, 60 * 86_400_000
+HITS, HIT_WIDTH, PROMPT_LENGTH = 3, 480, 4000
+EDITED_FILES = 3
+MAX_SCRIPT, MAX_OUTPUT = 20_000, 32_000
+NOT_TYPED = "<task-notification>", "<system-reminder>", "<subagent_notification>"
+
+
+@contributor(When.START, When.AFTER_COMPACTION)
+async def decisions(call: HookCall) -> list[Piece]:
+    notes = await call.read(lambda index, scope: index.items("item.note", scope))
+    standing = [
+        note for note in notes if not note.fields.get("deleted") and note.fields.get("state") in (None, "accepted")
+    ]
+    standing.sort(key=lambda note: (bool(note.fields.get("state")), note.source.ended), reverse=True)
+    return [
+        Piece(
+            # A note that was cut here can still come whole when a prompt asks for it.
+            key=key_of(note.source) + " cut" * (len(note.text) > NOTE_WIDTH),
+            text=prose.shortened(note.text, NOTE_WIDTH),
+            reason="one of the project's latest notes",
+            priority=Priority.DECISION,
+            label="Decision" if note.fields.get("state") else "Note",
+            source=note.source,
+        )
+        for note in standing[:NOTES]
+    ]
+
+
+@contributor(When.START)
+async def recent_work(call: HookCall) -> list[Piece]:
+    return await call.read(_recent_work)
+
+
+def _recent_work(index: Index, scope: Scope) -> list[Piece]:
+    latest: dict[object, Source] = {}
+    for source in index.sources(replace(scope, kinds=[CHUNK], since=wall_ms() - RECENT_MS)):
+        if source.relation != SUBAGENT and source.said:
+            latest.setdefault(thread_of(source), source)
+    records = Records(index, scope)
+    digests = (digest_of(records, source) for source in islice(latest.values(), 2 * RECENT_SESSIONS))
+    pieces = []
+    for digest in islice((one for one in digests if one.task and (one.conclusion or one.files)), RECENT_SESSIONS):
+        lines = [prose.shortened(digest.task, 110), prose.shortened(digest.conclusion, 170)]
+        lines += [f"Edited: {prose.shortened(listing(digest.files, 3), 110)}"] * bool(digest.files)
+        lines += [prose.shortened(item, 120) for item in digest.open[: 0 if pieces else 1]]
+        pieces.append(
+            Piece(
+                key=f"recent {key_of(digest.source)}",
+                text="\n".join(filter(None, lines)),
+                reason="one of the project's latest sessions",
+                priority=Priority.BACKGROUND,
+                label="Recent work",
+                source=digest.source,
+            )
+        )
+    return pieces
+
+
+@contributor(When.PROMPT)
+async def relevant(call: HookCall) -> list[Piece]:
+    prompt = call.moment.prompt[:PROMPT_LENGTH]
+    if not prompt or prompt.startswith(NOT_TYPED):
+        return []
+
+    def find(index: Index, scope: Scope) -> list[Piece]:
+        return [
+            Piece(
+                key=key_of(hit.source),
+                text=prose.shortened(hit.snippet, HIT_WIDTH),
+                reason=f"it bears on the prompt (score {hit.score:.2f})",
+                priority=Priority.ANSWER if hit.source.kind == CHUNK else Priority.DECISION,
+                label=", ".join([f"Earlier {hit.matched or hit.source.kind}", *hit.marks]),
+                source=hit.source,
+            )
+            for hit in pertinent(index, Request(prompt, wall_ms(), scope, limit=HITS, rerank=False))
+        ]
+
+    return await call.read(find)
+
+
+def _pieces(found: Advice | None, reason: str) -> list[Piece]:
+    return [Piece(key=found.key, text=found.text, reason=reason, source=found.source)] if found else []
+
+
+@contributor(When.BEFORE_EDIT)
+async def earlier_decision(call: HookCall) -> list[Piece]:
+    edits = call.moment.tool.edits[:EDITED_FILES] if call.moment.tool else ()
+
+    def find(index: Index, scope: Scope) -> list[Piece]:
+        root = call.place.root
+        paths = (str(path.relative_to(root) if path.is_relative_to(root) else path) for path in map(Path, edits))
+        found = (advice.before_edit(index, scope, path) for path in paths)
+        return [piece for one in found for piece in _pieces(one, "a reason was given when this file was last changed")]
+
+    return await call.read(find)
+
+
+@contributor(When.BEFORE_COMMAND)
+async def working_invocation(call: HookCall) -> list[Piece]:
+    script, search_path = (
+        call.moment.tool.command[:MAX_SCRIPT] if call.moment.tool else "",
+        call.environment.get("PATH"),
+    )
+    found = await call.read(lambda index, scope: advice.before_command(index, scope, script, search_path))
+    return _pieces(found, "this command failed before")
+
+
+@contributor(When.FAILURE, When.AFTER_TOOL)
+async def earlier_fix(call: HookCall) -> list[Piece]:
+    """Codex gives no exit status, and a pipe hides one, so an output that plainly reports a failure counts too."""
+    if not (tool := call.moment.tool) or not tool.command:
+        return []
+    whole = len(tool.output) <= 2 * MAX_OUTPUT
+    output = tool.output if whole else f"{tool.output[:MAX_OUTPUT]}\n{tool.output[-MAX_OUTPUT:]}"
+    if call.moment.when is When.AFTER_TOOL and not (has_verdict(output) and shell.parse(tool.command).invocations):
+        return []
+    found = await call.read(lambda index, scope: advice.after_failure(index, scope, output))
+    return _pieces(found, "the same error was cleared before")
+
+
+@contributor(When.BEFORE_COMPACTION)
+async def note_commit(call: HookCall) -> None:
+    call.machine.service(Hooks).note_commit(call)
+
+
+@contributor(When.AFTER_COMPACTION)
+async def work_in_hand(call: HookCall) -> list[Piece]:
+    agent, session = call.speaker.agent, call.speaker.session
+    if not (found := await call.read(lambda index, scope: advice.before_compaction(index, scope, agent, session))):
+        return []
+    before, now, moved = call.machine.service(Hooks).commit_before_compaction(call), call.place.commit, ""
+    if before and now:
+        moved = f"has moved from {before[:10]} to" if before != now else "is still at"
+        moved = f"The repository {moved} commit {now[:10]}."
+    text = f"{moved}\n{found.text}".strip()
+    label, reason = "This session before compaction", "the context was compacted"
+    return [Piece(key="compaction", text=text, reason=reason, priority=Priority.DECISION + 10, label=label)]

@@ -1,0 +1,100 @@
+"""After `peer install`, what Peer remembers is in the requests that real clients send to their model."""
+
+import subprocess
+
+import pytest
+
+from tests.e2e.clients import CLIENTS, Edit, Read, Recall, Say, Shell, make_project, open_client
+from tests.support.machines import eventually
+from tests.support.transcripts import write_session
+
+ERROR = "RuntimeError: pool exhausted after waiting for a connection"
+FILES = {"pool.ini": "default_pool_size = 5\n", "check.sh": f"echo '{ERROR}'; exit 1\n"}
+FIX = "The payment webhook timeout came from pgbouncer. Raising default_pool_size to 40 fixed it."
+RULE = "The size in pool.ini must never pass 60, because the database allows no more."
+PATIENT = {"PEER_HOOK_SECONDS": "2.5"}  # within the agents' own limits
+
+
+def seed(machine, project):
+    solved = [
+        ("user", "Make the nightly check pass"),
+        ("run", "sh check.sh", ERROR, 1),
+        ("edit", f"{project}/pool.ini", "default_pool_size = 2", "default_pool_size = 5"),
+        ("run", "sh check.sh", "all good", 0),
+        ("assistant", f"The nightly check is green. {RULE}"),
+    ]
+    write_session(machine.home, "codex", solved, session="earlier", cwd=str(project))
+    machine.run("remember", "Invoices are rounded half to even", cwd=project)
+    machine.run("index")
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_memory_reaches_the_model_by_itself_and_is_not_captured_again(machines, name):
+    laptop = machines("laptop", **PATIENT)
+    project = make_project(laptop.home / "shop", FILES)
+    pool = project / "pool.ini"
+    seed(laptop, project)
+    with open_client(name, laptop.environment, project) as client:
+        laptop.run("install", name, "--no-service")
+        laptop.run("remember", "Staging needs the zeppelin tunnel", "--project", "example.com/dev/other")
+        steps = Shell("sh check.sh"), Read(pool), Edit(pool, "default_pool_size = 5", "default_pool_size = 9")
+        turn = client.ask("Tidy up the configuration", *steps, Recall("zeppelin"), Say("All is tidy."))
+
+    assert turn.times_sent("Invoices are rounded half to even") == 1
+    assert "Make the nightly check pass" in turn.sent
+    assert turn.times_sent("This error was met before") == 1
+    assert turn.times_sent("When pool.ini was changed before") == 1
+    assert "Staging needs the zeppelin tunnel" in turn.sent  # over MCP, since it belongs to another project
+    assert not any("zeppelin" in one["text"] for one in laptop.json("audit")["injections"])
+    laptop.run("index")
+    assert [hit["session"] for hit in laptop.hits('"All is tidy"')] == [turn.session]
+    assert [laptop.json("search", f'"{words}"')["total"] for words in ("half to even", "must never pass 60")] == [1, 1]
+    assert laptop.json("search", '"zeppelin tunnel"')["total"] == 1
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_the_task_comes_back_once_after_compaction(machines, name):
+    laptop = machines("laptop", **PATIENT)
+    with open_client(name, laptop.environment, make_project(laptop.home / "shop", FILES)) as client:
+        laptop.run("install", name, "--no-service")
+        session = client.ask(
+            "Move the ledger to double entry", Shell("sh check.sh"), Say("Half of it is done.")
+        ).session
+        laptop.run("index")
+        client.compact(session)
+        turn = client.ask("Go on.", Say("Going on."), resume=session)
+
+    assert turn.times_sent("**Task:** Move the ledger to double entry") == 1
+    assert "The repository is still at commit" in turn.sent
+
+
+def test_claude_code_recalls_what_codex_solved_on_a_machine_that_is_now_off(machines):
+    laptop, desktop = machines.paired("laptop", "desktop", **PATIENT)
+    with open_client("codex", laptop.environment, make_project(laptop.home / "shop", FILES)) as codex:
+        codex.ask("The payment webhook times out on staging.", Shell("cat pool.ini"), Say(FIX))
+    eventually(lambda: desktop.hits("pgbouncer"))  # captured and pushed with no command
+    laptop.stop()
+
+    project = make_project(desktop.home / "src/store", FILES)
+    with open_client("claude", desktop.environment, project) as claude:
+        desktop.run("install", "claude", "--mcp-only", "--no-service")
+        asked = claude.ask("Has this come up before?", Recall("webhook timeout"), Say("It has."))
+        desktop.run("uninstall", "claude")
+        desktop.run("install", "claude", "--project", project, "--no-service")
+        unasked = claude.ask("Hello", Say("Hello."))
+
+    assert "default_pool_size to 40" in asked.sent
+    assert "codex on laptop" in unasked.sent
+    assert not laptop.peers()
+    assert not subprocess.check_output(["git", "-C", project, "status", "--porcelain"])
+
+
+def test_search_works_inside_the_sandbox_of_codex(laptop):
+    project = make_project(laptop.home / "shop", FILES)
+    seed(laptop, project)
+    with open_client("codex", laptop.environment, project) as codex:
+        search, write = Shell(f"{laptop.executable} search invoices"), Shell(f"{laptop.executable} remember lost")
+        turn = codex.ask("Look it up", search, write, Say("Found."))
+
+    assert "rounded half to even" in turn.sent
+    assert "Nothing was written" in turn.sent
