@@ -283,7 +283,7 @@ def _hooks_off(home: Path) -> str:
     return f"Remove `disableAllHooks` from {home / 'settings.json'}." if off else ""
 
 
-def _parts(settings: str, *server: str) -> tuple[wiring.Part, ...]:
+def _wired(settings: str, *server: str) -> tuple[wiring.Part, ...]:
     """Without the permissions, every search would ask first, and fail where nobody can be asked."""
     reads = "mcp__peer__recall", "mcp__peer__show"
     return (
@@ -296,9 +296,9 @@ def _parts(settings: str, *server: str) -> tuple[wiring.Part, ...]:
 WIRING = wiring.Wiring(
     home=("$CLAUDE_CONFIG_DIR", "~/.claude"),
     programs=("claude",),
-    parts=(*_parts("settings.json"), wiring.skill(), wiring.slash_command("commands/recall.md")),
+    parts=(*_wired("settings.json"), wiring.skill(), wiring.slash_command("commands/recall.md")),
     project_parts=(
-        *_parts(".claude/settings.local.json", "projects", "{project}"),
+        *_wired(".claude/settings.local.json", "projects", "{project}"),
         wiring.skill(".claude/skills/peer/SKILL.md"),
         wiring.slash_command(".claude/commands/recall.md"),
     ),

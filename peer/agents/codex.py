@@ -313,7 +313,7 @@ def _untrusted(home: Path) -> str:
     return "" if any(key.startswith(str(home / "hooks.json")) for key in trusted) else _TRUST
 
 
-def _parts(folder: str) -> tuple[wiring.Part, ...]:
+def _wired(folder: str) -> tuple[wiring.Part, ...]:
     server = wiring.mcp(f"{folder}config.toml", ("mcp_servers", "peer"))
     return server, *wiring.command_hooks(f"{folder}hooks.json", _EVENTS, timeout=3)
 
@@ -321,8 +321,8 @@ def _parts(folder: str) -> tuple[wiring.Part, ...]:
 WIRING = wiring.Wiring(
     home=("$CODEX_HOME", "~/.codex"),
     programs=("codex",),
-    parts=(*_parts(""), wiring.SHARED_SKILL),
-    project_parts=(*_parts(".codex/"), wiring.PROJECT_SKILL),
+    parts=(*_wired(""), wiring.SHARED_SKILL),
+    project_parts=(*_wired(".codex/"), wiring.PROJECT_SKILL),
     dialect=wiring.Dialect(_EVENTS, speaks=("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse")),
     start=("codex", "{prompt}"),
     resume=("codex", "--cd", "{cwd}", "resume", "{id}"),

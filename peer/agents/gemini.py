@@ -225,7 +225,7 @@ def _hooks_off(home: Path) -> str:
     return f"Set `hooksConfig.enabled` to true in {home / 'settings.json'}." if off else ""
 
 
-def _parts(folder: str) -> tuple[wiring.Part, ...]:
+def _wired(folder: str) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp(f"{folder}settings.json"),
         *wiring.command_hooks(f"{folder}settings.json", _EVENTS, timeout=10_000),
@@ -236,8 +236,8 @@ def _parts(folder: str) -> tuple[wiring.Part, ...]:
 WIRING = wiring.Wiring(
     home=("$GEMINI_CLI_HOME/.gemini", "~/.gemini"),
     programs=("gemini",),
-    parts=(*_parts(""), wiring.SHARED_SKILL),
-    project_parts=(*_parts(".gemini/"), wiring.PROJECT_SKILL),
+    parts=(*_wired(""), wiring.SHARED_SKILL),
+    project_parts=(*_wired(".gemini/"), wiring.PROJECT_SKILL),
     # Context from SessionStart would turn a slash command into a plain prompt, and PreCompress fires on every call.
     dialect=wiring.Dialect(
         _EVENTS,

@@ -265,7 +265,7 @@ def _usage(tokens: Tokens, id: str, out: Transcript) -> None:
     out.usage(int(fresh), int(output), int(cache.read or 0), id)
 
 
-def _parts(folder: str) -> tuple[wiring.Part, ...]:
+def _wired(folder: str) -> tuple[wiring.Part, ...]:
     settings = f"{folder}opencode.json", f"{folder}opencode.jsonc"
     return (
         wiring.mcp(settings, ("mcp", "peer"), {"type": "local", "command": "{argv}"}),
@@ -277,8 +277,8 @@ def _parts(folder: str) -> tuple[wiring.Part, ...]:
 WIRING = wiring.Wiring(
     home=("$OPENCODE_CONFIG_DIR", "$XDG_CONFIG_HOME/opencode", "~/.config/opencode"),
     programs=("opencode",),
-    parts=(*_parts(""), wiring.SHARED_SKILL),
-    project_parts=(*_parts(".opencode/"), wiring.PROJECT_SKILL),
+    parts=(*_wired(""), wiring.SHARED_SKILL),
+    project_parts=(*_wired(".opencode/"), wiring.PROJECT_SKILL),
     dialect=wiring.PLUGIN,
     start=("opencode", "--prompt", "{prompt}"),
     resume=("opencode", "--session", "{id}"),

@@ -6,7 +6,7 @@ from peer.agents.kit.lines import Lines
 from peer.agents.kit.pi_family import Entry, Reader
 
 
-def _parts(folder: str) -> tuple[wiring.Part, ...]:
+def _wired(folder: str) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp(f"{folder}mcp.json", exposure="direct"),
         wiring.plugin(f"{folder}extensions/peer.js", "pi.js"),
@@ -17,8 +17,8 @@ def _parts(folder: str) -> tuple[wiring.Part, ...]:
 WIRING = wiring.Wiring(
     home=("$PI_CODING_AGENT_DIR", "~/.pi/agent"),
     programs=("pi",),
-    parts=(*_parts(""), wiring.SHARED_SKILL),
-    project_parts=(*_parts(".pi/"), wiring.PROJECT_SKILL),
+    parts=(*_wired(""), wiring.SHARED_SKILL),
+    project_parts=(*_wired(".pi/"), wiring.PROJECT_SKILL),
     dialect=wiring.PLUGIN,
     start=("pi", "{prompt}"),
     resume=("pi", "--session", "{id}"),

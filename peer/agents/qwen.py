@@ -158,7 +158,7 @@ def _prepared(payload: wiring.Payload) -> wiring.Payload | None:
     return {**payload, "prompt": prompt} if prompt else None
 
 
-def _parts(folder: str) -> tuple[wiring.Part, ...]:
+def _wired(folder: str) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp(f"{folder}settings.json"),
         *wiring.command_hooks(f"{folder}settings.json", wiring.CLAUDE_EVENTS, timeout=10_000),
@@ -169,8 +169,8 @@ def _parts(folder: str) -> tuple[wiring.Part, ...]:
 WIRING = wiring.Wiring(
     home=("$QWEN_HOME", "~/.qwen"),
     programs=("qwen",),
-    parts=(*_parts(""), wiring.SHARED_SKILL),
-    project_parts=(*_parts(".qwen/"), wiring.PROJECT_SKILL),
+    parts=(*_wired(""), wiring.SHARED_SKILL),
+    project_parts=(*_wired(".qwen/"), wiring.PROJECT_SKILL),
     dialect=wiring.Dialect(
         wiring.CLAUDE_EVENTS,
         speaks=("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),

@@ -61,7 +61,7 @@ def _recent_work(index: Index, scope: Scope) -> list[Piece]:
             latest.setdefault(thread_of(source), source)
     records = Records(index, scope)
     digests = (digest_of(records, source) for source in islice(latest.values(), 2 * RECENT_SESSIONS))
-    pieces = []
+    pieces: list[Piece] = []
     for digest in islice((one for one in digests if one.task and (one.conclusion or one.files)), RECENT_SESSIONS):
         lines = [prose.shortened(digest.task, 110), prose.shortened(digest.conclusion, 170)]
         lines += [f"Edited: {prose.shortened(listing(digest.files, 3), 110)}"] * bool(digest.files)
