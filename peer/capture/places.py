@@ -3,12 +3,14 @@
 import os
 import re
 import subprocess
+import time
 from functools import lru_cache
 from pathlib import Path
 
 from crdt.sessions import Place
 
 GIT_SECONDS = 5
+PLACE_SECONDS = 1
 SMALL_FILE = 4 << 20
 _URL = re.compile(r"[a-z][\w+.-]*://(?:[^/]*@)?(\[[^]]+\]|[^/:@]+)(?::\d*)?/+([^?#]+)", re.I)
 _SCP = re.compile(r"(?:[^/]*@)?([^/:@\\]{2,}):(?!//)/*([^?#]+)")
@@ -43,6 +45,16 @@ def place_of(directory: str) -> Place:
         commit=commit,
         cwd=str(folder),
     )
+
+
+def recent_place_of(directory: str) -> Place:
+    """Describe a folder as it was at most a moment ago. An import asks about the same few all the time."""
+    return _place_during(directory, int(time.monotonic() / PLACE_SECONDS))
+
+
+@lru_cache(maxsize=1024)
+def _place_during(directory: str, _period: int) -> Place:
+    return place_of(directory)
 
 
 def normal_remote(url: str) -> str:

@@ -1,6 +1,7 @@
 """Replacing secrets with markers that say what stood there. All text passes through here before it is stored."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import re2
@@ -22,7 +23,6 @@ class Redactor:
     """The built-in rules and the user's patterns. A pattern with a group named `secret` redacts that group alone."""
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
-        self.count = 0  # secrets replaced so far
         self._rules = [*RULES, *(Rule(CUSTOM, pattern) for pattern in patterns)]
         self._compiled: dict[int, Any] = {}
         # One pass tells which rules match at all, and for most text none does.
@@ -41,19 +41,21 @@ class Redactor:
             raise PeerError("The redaction patterns are too large.", hint="Use fewer or simpler ones.") from error
 
     def redact(self, text: str) -> str:
+        return self.redacted(text)[0]
+
+    def redacted(self, text: str) -> tuple[str, int]:
+        """Return the text without its secrets, and how many there were."""
         data = text.encode(errors="replace")
         matching = self._any.Match(data)
-        spans = sorted(span for number in matching or () for span in self._spans(number, data))
-        if not spans:
-            return text
+        if not (spans := matching and sorted(span for number in matching for span in self._spans(number, data))):
+            return text, 0
         pieces: list[bytes] = []
         done = 0
         for start, number, end in spans:
             if start >= done:
                 pieces += data[done:start], MARKER % self._rules[number].label.encode()
-                self.count += 1
             done = max(done, end)
-        return b"".join([*pieces, data[done:]]).decode(errors="replace")
+        return b"".join([*pieces, data[done:]]).decode(errors="replace"), len(pieces) // 2
 
     def _spans(self, number: int, data: bytes) -> Iterator[tuple[int, int, int]]:
         rule = self._rules[number]
@@ -65,6 +67,11 @@ class Redactor:
             start, end = match.span(named if rule.label == CUSTOM else match.lastindex or 0)
             if start < end and (not rule.confirms or rule.confirms(*_in_context(data, match.start(), start, end))):
                 yield start, number, end
+
+
+@lru_cache(maxsize=2)
+def redactor_for(patterns: tuple[str, ...]) -> Redactor:
+    return Redactor(patterns)
 
 
 def _in_context(data: bytes, matched: int, start: int, end: int) -> tuple[str, str]:

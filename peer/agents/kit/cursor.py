@@ -4,8 +4,6 @@ from msgspec import Struct
 
 from crdt.sessions import Parent, Place
 
-FORGOTTEN = -1
-
 
 class Call(Struct, array_like=True, gc=False):
     """A call that waits for its result."""
@@ -37,7 +35,7 @@ class Cursor(Struct, omit_defaults=True):
     agent: str
     store: str
     path: str = ""
-    stamp: tuple[int, ...] = ()  # size, time and inode of its files, once it is read to the end
+    stamp: tuple[int, ...] = ()  # size, time, inode and mode of its files, once it is read to the end
     epoch: int = 0  # rises when reading starts over
     offset: int = 0
     checksum: int = 0  # of all bytes before the offset
@@ -47,8 +45,6 @@ class Cursor(Struct, omit_defaults=True):
     session: str = ""
     time: int = 0
     markers: dict[str, int] = {}  # in a database, a checksum of each session's change marker
-    generations: dict[str, int] = {}  # of each session stored
-    projects: set[str] = set()
     excluded_by: int = 0  # a checksum of the exclusions, if they withheld something
     skipped: dict[str, int] = {}  # by reason
     redactions: int = 0

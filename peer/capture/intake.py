@@ -1,0 +1,201 @@
+"""From found files to the log: which need reading, in which lane, and committing each step with its cursor."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from crdt.entry import LOCAL, Draft, SpaceId
+from crdt.schema import ERASED
+from crdt.sessions import CHUNK, Place, session_subject
+from peer.agents.kit.cursor import Cursor
+from peer.capture import state
+from peer.capture.finding import Found
+from peer.capture.lanes import BulkLane, Lane, WorkerDied
+from peer.capture.reading import UNSAVED, Batch, Job, Step
+from peer.capture.redaction import redactor_for
+from peer.capture.settings import CaptureSettings, Exclusions
+from peer.machine import Machine
+from peer.spaces.service import Spaces
+
+QUICK_BYTES, BULK_BYTES = 2 << 20, 96 << 20  # in one batch
+FILE_COST = 16 << 10  # what opening a file is worth, in bytes
+CHECKS_AT_ONCE = 20
+
+
+@dataclass(frozen=True)
+class _Due:
+    job: Job
+    cost: int
+    changed: int
+    allowed_again: list[str]  # sessions that were forgotten, and no longer are
+
+
+class Intake:
+    def __init__(self, machine: Machine, on_new_project: Callable[[], None]) -> None:
+        self.machine, self._on_new_project = machine, on_new_project
+        self.waiting: dict[str, int] = {}  # the bytes that each source has still to give
+        self._quick, self._bulk = Lane(machine.log_path), BulkLane(machine.log_path)
+        self._reading: dict[str, asyncio.Event] = {}
+        self._projects = set(machine.store.locals(state.PROJECTS, bool))
+
+    async def close(self) -> None:
+        await self._bulk.close()
+
+    async def take(self, files: Iterable[Found]) -> None:
+        """Return once all that these files held at the call is in the log."""
+        dues = sorted(await self._dues(files, self._settings()), key=lambda due: due.changed, reverse=True)
+        self.waiting |= {due.job.key: due.cost for due in dues if due.job.key not in self.waiting}
+        small = [due for due in dues if due.cost < QUICK_BYTES]
+        quick = next(_batches(small, QUICK_BYTES), [])
+        taken = {due.job.key for due in quick}
+        bulk = [due for due in dues if due.job.key not in taken]
+        try:
+            await self._read(self._quick, [due.job.found for due in quick])
+            for batch in _batches(bulk, BULK_BYTES):
+                await self._read(self._bulk, [due.job.found for due in batch])
+        finally:
+            for due in dues:
+                self.waiting.pop(due.job.key, None)
+
+    def _settings(self) -> CaptureSettings:
+        """Raise when they are broken, since capturing without them could store what they keep out."""
+        settings = self.machine.settings(CaptureSettings)
+        redactor_for(settings.redact)
+        return settings
+
+    async def _dues(self, files: Iterable[Found], settings: CaptureSettings) -> list[_Due]:
+        exclusions = Exclusions(settings.exclude).checksum
+        dues: dict[str, _Due] = {}
+        for number, found in enumerate(files, 1):
+            if (due := self._due(found, exclusions)) and due.changed >= dues.get(due.job.key, due).changed:
+                dues[due.job.key] = due
+            if not number % CHECKS_AT_ONCE:
+                await asyncio.sleep(0)
+        return list(dues.values())
+
+    def _due(self, found: Found, exclusions: int) -> _Due | None:
+        store, replica, key, stamp = self.machine.store, self.machine.replica, found.key, found.stamp()
+        if not stamp:  # a missing source never means "forget"
+            return None
+        cursor = state.cursor_of(store, key) or Cursor(found.agent, found.store, found.path)
+        if cursor.path != found.path:  # moved; of two copies, the one written last counts
+            other = Found(found.agent, found.store, found.number, cursor.path).stamp()
+            if other and other[1] >= stamp[1]:
+                return None
+        allowed_again = [
+            session
+            for session, stored in (state.generations_of(store, key) if replica.erasers.by_subject else {}).items()
+            if replica.generation(session_subject(found.agent, session)) not in (None, stored)
+        ]
+        if allowed_again or cursor.excluded_by not in (0, exclusions):
+            cursor.start_over()
+        elif (cursor.stamp, cursor.path) == (stamp, found.path):
+            return None
+        return _Due(Job(key, found, cursor), FILE_COST + found.source.cost(stamp[0], cursor), stamp[1], allowed_again)
+
+    async def _read(self, lane: Lane, files: list[Found]) -> None:
+        """Read each file once. One that the other lane has in hand is looked at again afterwards."""
+        while files:
+            async with lane.lock:
+                busy = {found: self._reading[found.key] for found in files if found.key in self._reading}
+                mine, done = {found.key: found for found in files if found not in busy}, asyncio.Event()
+                self._reading |= dict.fromkeys(mine, done)
+                try:
+                    await self._read_claimed(lane, list(mine.values()))
+                finally:
+                    for key in mine:
+                        del self._reading[key]
+                        self.waiting.pop(key, None)
+                    done.set()
+            for finished in busy.values():
+                await finished.wait()
+            files = list(busy)
+
+    async def _read_claimed(self, lane: Lane, files: list[Found]) -> None:
+        settings = self._settings()
+        if not (dues := await self._dues(files, settings)):
+            return
+        for due in dues:
+            await self._begin_again(due)
+        jobs = {due.job.key: due.job for due in dues}
+        try:
+            async with aclosing(lane.read(Batch(list(jobs.values()), settings))) as groups:
+                async for group in groups:
+                    await self._commit(group, jobs)
+        except WorkerDied:
+            if len(dues) == 1:
+                return await self._give_up(dues[0].job)
+            for due in dues:  # to find the one at fault
+                await self._read_claimed(lane, [due.job.found])
+
+    async def _begin_again(self, due: _Due) -> None:
+        if due.allowed_again:
+            key = due.job.key
+            generations = state.generations_of(self.machine.store, key)
+            local: dict[tuple[str, str], object] = {state.stream_key(key, one): None for one in due.allowed_again}
+            local[state.GENERATIONS, key] = {s: g for s, g in generations.items() if s not in due.allowed_again}
+            await self.machine.log.append(local=local | {(state.CURSORS, key): due.job.cursor})
+
+    async def _give_up(self, job: Job) -> None:
+        cursor = state.cursor_of(self.machine.store, job.key) or job.cursor
+        cursor.problem = "the process that read it died"  # perhaps killed from outside, so the stamp stays unset
+        await self.machine.log.append(local={(state.CURSORS, job.key): cursor})
+
+    async def _commit(self, group: list[Step], jobs: dict[str, Job]) -> None:
+        drafts: list[Draft] = []
+        local: dict[tuple[str, str], object] = {}
+        spaces: dict[bytes, SpaceId] = {}
+        generations = {step.key: state.generations_of(self.machine.store, step.key) for step in group}
+        for step in group:
+            if bytes(step.cursor) != UNSAVED:
+                local[state.CURSORS, step.key] = step.cursor
+            for part in step.parts:
+                subject = session_subject(jobs[step.key].found.agent, part.session)
+                generation = self.machine.replica.generation(subject)
+                local[state.stream_key(step.key, part.session)] = None if generation is None else part.stream
+                if part.bodies and part.session not in generations[step.key]:
+                    generations[step.key][part.session] = state.FORGOTTEN if generation is None else generation
+                    local[state.GENERATIONS, step.key] = generations[step.key]
+                if part.bodies and generation is not None:
+                    if subject not in spaces:
+                        spaces[subject] = self._space_of(subject, part.place)
+                    drafts += [Draft(CHUNK, subject, body, spaces[subject]) for body in part.bodies]
+                    if part.place.root and part.place.root not in self._projects:
+                        local[state.PROJECTS, part.place.root] = True
+        await self.machine.log.append(drafts, local)
+        for step in group:
+            if step.key in self.waiting:
+                left = jobs[step.key].found.stamp()[:1] if not step.last else ()
+                self.waiting[step.key] = min(self.waiting[step.key], max(sum(left) - step.offset, 0))
+        if projects := {folder for topic, folder in local if topic == state.PROJECTS}:
+            self._projects |= projects
+            self._on_new_project()
+
+    def _space_of(self, subject: bytes, place: Place) -> SpaceId:
+        """A session goes on where its latest chunk from one's own machines is."""
+        replica = self.machine.replica
+        earlier = [
+            (held.id, header.space)
+            for held in replica.store.holdings_of(subject)
+            if (header := held.entry.header).kind == CHUNK
+            and held.state != ERASED
+            and header.author in replica.personal.authors
+        ]
+        if not earlier:
+            return self.machine.service(Spaces).space_for(place)
+        _, space = max(earlier)
+        return space if replica.me in replica.rosters[space].members else LOCAL
+
+
+def _batches(dues: list[_Due], size: int) -> Iterator[list[_Due]]:
+    batch: list[_Due] = []
+    cost = 0
+    for due in dues:
+        if batch and cost + due.cost > size:
+            yield batch
+            batch, cost = [], 0
+        batch.append(due)
+        cost += due.cost
+    if batch:
+        yield batch
