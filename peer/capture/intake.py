@@ -115,7 +115,7 @@ class Intake:
     async def _read_claimed(self, lane: Lane, files: list[Found]) -> None:
         settings = self._settings()
         if not (dues := await self._dues(files, settings)):
-            return
+            return None
         for due in dues:
             await self._begin_again(due)
         jobs = {due.job.key: due.job for due in dues}

@@ -14,6 +14,7 @@ from index.scope import Scope
 from index.sources import SUBAGENT, Source
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, Project, Query, described, operation
+from peer.capture.service import Capture
 from peer.indexing.service import Indexing
 from peer.recall.results import Found, Indexed, Origins, Session, Sessions, Shown, Step, event_name
 from peer.recall.scopes import Agent, MachineName, Since, scope_of
@@ -144,6 +145,7 @@ Vectors = Annotated[bool, described("also wait for embeddings and models")]
 async def index(call: Call, *, vectors: Vectors = False) -> Indexed:
     """Take in the sessions on this disk, and wait until everything is searchable."""
     began = time.monotonic()
+    await call.machine.service(Capture).catch_up(call.progress, call.environment)
     return await _indexed(call, began, vectors)
 
 
