@@ -34,6 +34,7 @@ class Visit:
     action: str  # edited, read or mentioned
     asked: str
     said: str
+    event: int | None
 
 
 @dataclass
@@ -102,12 +103,14 @@ def visits(records: Records, path: str, limit: int) -> tuple[list[Visit], int]:
             said = _said_about(records.walk.turn(last.at), paths[last.name])
             asked = asked_before(records, last.at) or source.title
             action = "edited" if edits else "read"
-            found.append(Visit(source, event.time or last.time, paths[last.name], edits, action, asked, said))
+            found.append(Visit(source, event.time or last.time, paths[last.name], edits, action, asked, said, event.id))
     total = len(by_source)
     if total < limit and "." in PurePosixPath(path).name:
         for hit in mentions(records, path, (PROMPT, REPLY, NOTE), limit):
             if hit.source.id not in by_source and len(found) < limit:
-                found.append(Visit(hit.source, hit.time, path, 0, "mentioned", hit.source.title, hit.snippet))
+                found.append(
+                    Visit(hit.source, hit.time, path, 0, "mentioned", hit.source.title, hit.snippet, hit.event)
+                )
                 total += 1
     return found, total
 

@@ -73,7 +73,7 @@ def _changed_words(edit: Event) -> set[str]:
     return set(WORD.findall(" ".join(chain(*changed_lines(edit, 20))).lower()))
 
 
-def _changes(failed: Run, key: str, between: Sequence[Event | Run]) -> list[Event | Run]:
+def changes(failed: Run, key: str, between: Sequence[Event | Run]) -> list[Event | Run]:
     """Return the steps that changed something; of edits to a file that the error names, only the likeliest."""
     edits = [step for step in between if isinstance(step, Event) and step.kind == EDIT]
     if named := [edit for edit in edits if f"{PurePosixPath(edit.path or '').name}:" in failed.errors[key]]:
@@ -82,13 +82,13 @@ def _changes(failed: Run, key: str, between: Sequence[Event | Run]) -> list[Even
         return [edit for edit, count in zip(named, shared, strict=True) if count == max(shared)]
     families = {invocation.family for invocation in failed.script.invocations}
 
-    def changes(step: Event | Run) -> bool:
+    def matters(step: Event | Run) -> bool:
         if isinstance(step, Event):
             return step.kind == EDIT
         others = [one for one in step.script.invocations if one.family not in families]
         return step.outcome is Outcome.WORKED and any(not one.family.startswith(BOOKKEEPING) for one in others)
 
-    return list(filter(changes, between))
+    return list(filter(matters, between))
 
 
 def _explanation(between: Sequence[Event | Run]) -> str:
@@ -111,14 +111,14 @@ def remedy_of(failed: Run, key: str, later: Sequence[Event | Run]) -> Remedy | N
             gone_at = number if gone_at is None else gone_at
             if step.outcome is Outcome.WORKED:
                 # What the passing script does first is part of the fix, as in `npm ci && npm test`.
-                steps = _changes(failed, key, later[:gone_at]) or _changes(failed, key, later[: number + 1])
+                steps = changes(failed, key, later[:gone_at]) or changes(failed, key, later[: number + 1])
                 way = Way.CHANGED if steps else Way.RETRIED if failed.text == step.text else Way.REPLACED
                 if failed.script.folder != step.script.folder and not steps:
                     way = Way.REPLACED
                 return Remedy(way, step, steps, _explanation(later[:gone_at]), gone_at == number)
         elif runs <= 2 and step.outcome is Outcome.WORKED and _replaces(failed, step):
             before = later[:number]
-            if not _changes(failed, key, before):
+            if not changes(failed, key, before):
                 return Remedy(Way.REPLACED, step, explanation=_explanation(before))
     return None
 
@@ -158,11 +158,11 @@ def session_count(records: Records, traces: Sequence[Trace]) -> int:
     return len({thread_of(records.source(number)) for number in {trace.source for trace in traces}})
 
 
-def best_failures(records: Records, traces: Sequence[Trace], limit: int) -> list[Failure]:
+def best_failures(records: Records, traces: Sequence[Trace], limit: int, tries: int = MAX_TRIED) -> list[Failure]:
     """Return the latest occurrences that were cleared, each fix once; or else the latest that was not."""
     cleared: dict[object, Failure] = {}
     others = []
-    for failure in failures_of(records, traces, max(MAX_TRIED, 2 * limit)):
+    for failure in failures_of(records, traces, max(tries, 2 * limit)):
         if failure.remedy and failure.remedy.way is not Way.RETRIED:
             cleared.setdefault((failure.remedy.passed.text, *(step.text for step in failure.remedy.steps)), failure)
         else:
@@ -191,8 +191,12 @@ def summary(remedy: Remedy) -> str:
     if remedy.way is Way.REPLACED:
         folder = remedy.passed.script.folder
         return f"running `{prose.shortened(remedy.passed.text, 160)}`{f' in {folder}' * bool(folder)} instead"
+    return told(remedy.steps)
+
+
+def told(steps: Sequence[Event | Run]) -> str:
     done = dict.fromkeys(
         f"running `{prose.shortened(step.text, 120)}`" if isinstance(step, Run) else f"editing {step.path}"
-        for step in remedy.steps
+        for step in steps
     )
     return ", ".join(islice(done, 3)) + f" and {len(done) - 3} more" * (len(done) > 3)

@@ -14,7 +14,7 @@ from index.reader import Index
 from index.scope import Scope
 from index.sources import SUBAGENT, Source, sources_where
 
-CHUNKS = "(SELECT arrival, source, position, ifnull(ended, 0) AS time FROM chunks)"
+CHUNKS = "(SELECT arrival, source, position, started AS began, ifnull(ended, 0) AS time FROM chunks)"
 JOINED = f"work CROSS JOIN {CHUNKS} USING (arrival) CROSS JOIN sources ON source = sources.id"
 LISTED = "(SELECT value FROM json_each(?))"
 
@@ -65,7 +65,9 @@ class Records:
         return condition, values
 
     def within(self, **narrower: object) -> "Records":
-        return Records(self.index, replace(self.scope, **narrower))  # type: ignore[arg-type]
+        records = Records(self.index, replace(self.scope, **narrower))  # type: ignore[arg-type]
+        records.walk = self.walk
+        return records
 
     def source(self, number: int) -> Source:
         """Return a source, or a blank one if it was erased since its record was read."""
@@ -82,6 +84,11 @@ class Records:
             latest.setdefault(source.subject, source)
         return list(latest.values())[:limit]
 
+    def session_count(self) -> int:
+        condition, values = self.condition
+        query = f"SELECT count(DISTINCT subject) FROM sources WHERE kind = ? AND relation != ? AND {condition}"
+        return int(self.db.execute(query, (CHUNK, SUBAGENT, *values)).fetchone()[0])
+
     def names(self, kind: Kind, parts: Sequence[str]) -> dict[int, str]:
         """Return the keys that hold all the parts, in any case. They may belong to what is not visible."""
         patterns = ["%" + part.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%" for part in parts]
@@ -94,18 +101,21 @@ class Records:
     def traces(self, names: Iterable[int], state: int | None = None, limit: int = -1) -> list[Trace]:
         """Return the records with these names, the latest first."""
         narrower = "" if state is None else f" AND state = {state:d}"
-        return self._traces(JOINED, f"name IN {LISTED}{narrower}", listed(names), limit)
+        return self._traces(JOINED, f"name IN {LISTED}{narrower}", [listed(names)], limit)
 
     def traces_in(self, sources: Iterable[int], kind: Kind) -> list[Trace]:
         tables = f"sources CROSS JOIN {CHUNKS} ON source = sources.id CROSS JOIN work USING (arrival)"
-        return self._traces(tables, f"sources.id IN {LISTED} AND {kind.holds('+name')}", listed(sources), -1)
+        return self._traces(tables, f"sources.id IN {LISTED} AND {kind.holds('+name')}", [listed(sources)], -1)
 
-    def _traces(self, tables: str, chosen: str, value: str, limit: int) -> list[Trace]:
+    def latest(self, kind: Kind, limit: int) -> list[Trace]:
+        return self._traces(JOINED, kind.holds("name"), [], limit)
+
+    def _traces(self, tables: str, chosen: str, given: list[str], limit: int) -> list[Trace]:
         condition, values = self.condition
         query = f"""SELECT name, state, event, source, time, arrival, number FROM {tables}
                     WHERE {chosen} AND {condition}
                     ORDER BY time DESC, sources.parent != '', sources.subject, position DESC, number DESC LIMIT ?"""
-        return list(map(Trace._make, self.db.execute(query, (value, *values, limit))))
+        return list(map(Trace._make, self.db.execute(query, (*given, *values, limit))))
 
     def originals(self, traces: Sequence[Trace]) -> list[Trace]:
         """Keep one of each record that a fork or a second machine has copied, in the session where it first stood."""

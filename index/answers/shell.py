@@ -1,6 +1,7 @@
 """Taking a script apart into the invocations that do its work. Nothing here runs anything."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 MAX_SCRIPT, MAX_INVOCATIONS, MAX_KEY = 4000, 6, 120
@@ -33,7 +34,6 @@ _PATH = re.compile(r"[\w./@+-]*\w\.[A-Za-z]\w*")
 
 class Invocation(NamedTuple):
     text: str  # as typed, without the pipes and redirections that only shape its output
-    program: str
 
     @property
     def key(self) -> str:
@@ -45,10 +45,7 @@ class Invocation(NamedTuple):
 
     @property
     def family(self) -> str:
-        """The program and its subcommands, such as `npm run build`."""
-        words = _words(self.text)
-        ends = (number for number, word in enumerate(words[1:3], 1) if not _SUBCOMMAND.fullmatch(word))
-        return " ".join([self.program, *words[1 : next(ends, 3)]])
+        return family_of(self.text)
 
 
 class Script(NamedTuple):
@@ -69,6 +66,12 @@ def _words(text: str) -> list[str]:
     if words[:2] == ["git", "-C"]:
         del words[1:3]
     return words
+
+
+def family_of(command: str) -> str:
+    """Return the program and its subcommands, such as `npm run build`."""
+    program, *words = _words(command) or [""]
+    return " ".join([program.rpartition("/")[2], *takewhile(_SUBCOMMAND.fullmatch, words[:2])])
 
 
 def _is_idle(program: str, words: list[str], text: str) -> bool:
@@ -95,7 +98,7 @@ def parse(script: str) -> Script:
         programs.append(words[0])
         masked = masked or (bool(invocations) and before != "&&")
         if not _is_idle(program, words, text):
-            invocations.append(Invocation(text, program))
+            invocations.append(Invocation(text))
         elif program == "cd" and not invocations:
             folder = text.removeprefix("cd").strip()
         elif program in VIEWERS and ">" not in text and _PATH.fullmatch(words[-1]):

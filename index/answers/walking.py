@@ -1,9 +1,11 @@
 """Reading a session from the log around one event, without opening more chunks than it takes."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec import structs
 
 from crdt.sessions import COMMAND, PROMPT, USAGE, Event
 from crdt.store import Store
@@ -23,15 +25,17 @@ class At(NamedTuple):
 class Walk:
     """Lives for one answer. What the log has erased is simply not there."""
 
-    def __init__(self, db: sqlite3.Connection, store: Store) -> None:
-        self.db, self.store = db, store
-        self._opened: dict[int, Events] = {}
+    def __init__(self, db: sqlite3.Connection, store: Store, redact: Callable[[str], str] | None = None) -> None:
+        self.db, self.store, self.redact = db, store, redact
+        self._opened: dict[int, Events | list[Event]] = {}
 
-    def _events(self, arrival: int) -> Events:
+    def _events(self, arrival: int) -> Events | list[Event]:
         if arrival not in self._opened:
             if len(self._opened) >= 64:
                 self._opened.clear()
-            self._opened[arrival] = Events(self.store, arrival)
+            events = self._opened[arrival] = Events(self.store, arrival)
+            if redact := self.redact:
+                self._opened[arrival] = [structs.replace(one, text=one.text and redact(one.text)) for one in events]
         return self._opened[arrival]
 
     def event(self, at: At) -> Event | None:

@@ -1,0 +1,77 @@
+"""What worked and what failed, by rule. Insights are derived when asked for, so no machine can double one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, takewhile
+
+from index.answers import fixes, prose
+from index.answers.fixes import Failure, Way
+from index.answers.names import Kind
+from index.answers.records import Records, Trace
+from index.answers.runs import Run
+from index.answers.walking import steps_of
+
+LATEST_ERRORS, TRIES_EACH = 400, 3
+WORKED, FAILED, FLAKY = "worked", "failed", "flaky"
+
+
+@dataclass
+class Insight:
+    verdict: str
+    text: str
+    why: str
+    failure: Failure
+
+
+def _in_vain(records: Records, failure: Failure, traces: Sequence[Trace]) -> str:
+    """Say what was done after the error's last occurrence but one, which therefore did not clear it."""
+    if len(traces) < 2:
+        return ""
+    steps = steps_of(islice(records.walk.onward(traces[1].at), fixes.WINDOW))
+    between = list(takewhile(lambda step: not (isinstance(step, Run) and step.event.id == failure.run.event.id), steps))
+    if len(between) == len(steps) or not isinstance(first := steps[0], Run) or failure.key not in first.errors:
+        return ""
+    return fixes.told(fixes.changes(first, failure.key, between[1:]))
+
+
+def _insight(records: Records, traces: Sequence[Trace], recurs: bool) -> Insight | None:
+    """A slip that the next edit mended teaches nothing, unless it recurs or the agent found its cause."""
+    if not (failure := fixes.failure_at(records, traces[0])):
+        return None
+    remedy, in_vain = failure.remedy, _in_vain(records, failure, traces)
+    met = f"`{prose.shortened(failure.run.text, 80)}` failed with “{prose.shortened(failure.line, 160)}”"
+    if not remedy:
+        return Insight(FAILED, f"{met}, also after {in_vain}.", "", failure) if in_vain else None
+    if remedy.way is Way.RETRIED:
+        return Insight(FLAKY, f"{met}, then passed with no change on record.", "", failure)
+    why = remedy.explanation if prose.EXPLAINING.search(remedy.explanation) else ""
+    commands = remedy.way is Way.REPLACED or any(isinstance(step, Run) for step in remedy.steps)
+    if not (why or commands or recurs or in_vain):
+        return None
+    done = fixes.summary(remedy)
+    tried = f" It had not helped to try {in_vain}." if in_vain and in_vain != done else ""
+    return Insight(WORKED, f"{met}. It was cleared by {done}.{tried}", why, failure)
+
+
+def _insights(records: Records, traces: Sequence[Trace], tries: int) -> Iterator[Insight]:
+    by_name: dict[int, dict[int, list[Trace]]] = {}
+    for trace in traces:
+        by_name.setdefault(trace.name, {}).setdefault(trace.source, []).append(trace)
+    groups = ((own, len(sessions) > 1) for sessions in by_name.values() for own in sessions.values())
+    runs, names = set(), set()
+    for own, recurs in islice(
+        (one for one in groups if one[0][0].at not in runs and one[0][0].name not in names), tries
+    ):
+        runs.add(own[0].at)
+        if insight := _insight(records, own, recurs):
+            names.add(own[0].name)
+            yield insight
+
+
+def insights(records: Records, limit: int, error: str = "") -> list[Insight]:
+    """Return the latest insights, one for each error; or those about errors with some words."""
+    traces = (
+        fixes.occurrences(records, error)[0] if error else records.latest(Kind.ERROR, max(LATEST_ERRORS, 8 * limit))
+    )
+    found = islice(_insights(records, records.originals(traces), TRIES_EACH * limit + 6), limit)
+    return sorted(found, key=lambda insight: -insight.failure.run.event.time)

@@ -1,0 +1,121 @@
+"""Markdown digests, of a project, a topic or one session."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from crdt.errors import PeerError
+from crdt.sessions import CHUNK, PROMPT, Event
+from index.answers import prose
+from index.answers.digest import digest_of
+from index.answers.insights import insights
+from index.answers.invocations import usual_recipes
+from index.answers.records import Records
+from index.answers.walking import At, Walk
+from index.passages import NOTE, located
+from index.reader import ID_LENGTH, printed_id
+from index.search import engine
+from index.search.request import Request
+from index.sources import Source
+from peer.answers.results import Digest, Document, Results
+from peer.recall.results import Origin
+
+NOTES, INSIGHTS, COMMANDS = 6, 3, 5
+WITHDRAWN = "rejected", "superseded", "stale"
+HOME_FOLDER = re.compile(r"(?<![\w.-])/(?:Users|home)/[^/\s`'\"]+")
+MAX_TURNS, SAID = 40, 700
+
+
+def _facts(origin: Origin) -> str:
+    project = origin.project and origin.project + (f"@{origin.branch}" if origin.branch else "")
+    return " · ".join(filter(None, [f"{origin.time:%Y-%m-%d}", origin.agent, project, origin.machine, origin.id]))
+
+
+def _section(heading: str, lines: Iterable[str]) -> Iterator[str]:
+    if body := "\n".join(lines):
+        yield f"## {heading}\n\n{body}"
+
+
+def _session(digest: Digest, *more: str) -> str:
+    heading = f"## {prose.request(digest.title or digest.task, 80)}\n\n{_facts(digest)}\n"
+    return "\n".join([heading, *(f"- **Note:** {mark}" for mark in digest.marks), digest.markdown, *more])
+
+
+def _lessons(records: Records, results: Results, limit: int) -> Iterator[str]:
+    found = map(results.insight, insights(records, limit))
+    return _section("What worked and what failed", (f"- {one.text} {one.why}".rstrip() for one in found))
+
+
+def _document(title: str, parts: Iterable[str], sources: Iterable[Source]) -> Document:
+    body = list(parts) or ["Nothing is recorded."]
+    ids = list(dict.fromkeys(printed_id(source.subject) for source in sources))
+    return Document("\n\n".join([f"# {title}", *body]), ids)
+
+
+def of_project(records: Records, results: Results, limit: int) -> Document:
+    items = records.index.items(f"item.{NOTE}", records.scope)[::-1]
+    standing = [item for item in items if item.text and item.fields.get("state") not in WITHDRAWN]
+    notes = sorted(standing, key=lambda item: item.fields.get("state") != "accepted")[:NOTES]
+    sessions = records.latest_sessions(limit)
+    commands = map(results.command, usual_recipes(records, COMMANDS))
+    parts = [
+        *_section("Notes", (f"- {prose.shortened(one.text, 300)} ({printed_id(one.source.subject)})" for one in notes)),
+        *(_session(results.digest(digest_of(records, source))) for source in sessions),
+        *_section("Commands that work", (f"- `{prose.shortened(one.command, 140)}`" for one in commands)),
+        *_lessons(records, results, INSIGHTS),
+    ]
+    title = ", ".join(project.name for project in records.scope.projects or ()) or "Recent work"
+    return _document(title, parts, [*(note.source for note in notes), *sessions])
+
+
+def of_topic(records: Records, results: Results, topic: str, now: int, limit: int) -> Document:
+    hits = engine.search(records.index, Request(topic, now, records.scope, limit=limit + 2, rerank=False)).hits
+    notes = [hit for hit in hits if hit.source.kind != CHUNK]
+    sessions = [hit for hit in hits if hit.source.kind == CHUNK][:limit]
+    noted = (" ".join([f"- {one.snippet} ({one.id})", *one.marks]) for one in map(results.hit, notes))
+    parts = list(_section("Notes", noted))
+    for hit in sessions:
+        found = digest_of(records, hit.source, records.walk.turn(At(*located(hit.at))))
+        digest = results.digest(replace(found, open=[], commands=[]), hit.marks)
+        parts.append(_session(digest, f"- **Match ({hit.matched}):** {hit.snippet}"))
+    if sessions:
+        parts += _lessons(records.within(subjects=[hit.source.subject for hit in sessions]), results, INSIGHTS - 1)
+    return _document(prose.shortened(topic, 100), parts, (hit.source for hit in notes + sessions))
+
+
+def _exchanges(events: list[Event]) -> Iterator[str]:
+    starts = [number for number, event in enumerate(events) if event.kind == PROMPT]
+    turns = list(zip(starts, [*starts[1:], len(events)], strict=False))
+    if len(turns) > MAX_TURNS:
+        yield f"The first turn and the last {MAX_TURNS - 1}, of {len(turns)}.\n"
+        del turns[1 : 1 - MAX_TURNS]
+    for start, end in turns:
+        yield f"- **Asked:** {prose.request(events[start].text, SAID)}"
+        if reply := prose.gist(prose.closing_reply(events[start:end]), SAID):
+            yield f"  **Answer:** {reply}"
+
+
+def of_session(records: Records, results: Results, source: Source, *more: str) -> Document:
+    digest = results.digest(digest_of(records, source, records.walk.tail(source.id, None)))
+    parts = [
+        f"{_facts(digest)}\n\n" + "".join(f"- **Note:** {mark}\n" for mark in digest.marks) + digest.markdown,
+        *_lessons(records.within(subjects=[source.subject]), results, INSIGHTS),
+    ]
+    return _document(prose.request(source.title or digest.task, 80), [*parts, *more], [source])
+
+
+def shared(records: Records, results: Results, source: Source, redact: Callable[[str], str]) -> Document:
+    """Events are redacted before they are shortened, since half a secret matches no pattern."""
+    records.walk = Walk(records.db, records.index.store, redact)
+    conversation = _section("Conversation", _exchanges(records.walk.tail(source.id, None)))
+    document = of_session(records, results, source._replace(title=""), *conversation)
+    return Document(HOME_FOLDER.sub("~", redact(document.markdown)), document.ids)
+
+
+def session_named(records: Records, name: str) -> Source | None:
+    """Return the session that a topic names, if it is an id rather than a word that looks like the start of one."""
+    try:
+        source = records.index.resolve(name.partition(":")[0], records.within(projects=None).scope)
+    except PeerError:
+        return None
+    return source if source.kind == CHUNK and (len(name) >= ID_LENGTH - 4 or name == source.session) else None

@@ -1,0 +1,231 @@
+"""What the answers return."""
+
+from datetime import datetime
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from crdt.sessions import Event
+from index.answers import digest, fixes, insights, invocations, recurring
+from index.answers.runs import Run
+from peer.line.events import Event as Message
+from peer.net.contacts import PeerState
+from peer.recall.results import Origin, Origins, event_name
+from peer.times import moment
+
+MAX_STEPS, MAX_COMMAND = 6, 1000
+
+
+class Visit(Origin):
+    path: str
+    action: str  # edited, read or mentioned
+    edits: int
+    event: str | None
+    asked: str
+    said: str
+
+
+class Blame(Struct):
+    path: str
+    total: int
+    sessions: list[Visit]
+
+
+class File(Struct):
+    path: str
+    project: str | None
+    edits: int
+    sessions: int
+    id: str  # of the session that says most about the topic
+
+
+class Files(Struct):
+    topic: str
+    total: int
+    files: list[File]
+
+
+class Command(Origin):
+    command: str
+    folder: str | None
+    event: str
+    worked: int
+    failed: int
+    machines: list[str]  # on which it has worked
+
+
+class How(Struct):
+    what: str
+    matched: str  # all, request, some or none
+    commands: list[Command]
+
+
+class Change(Struct, omit_defaults=True):
+    kind: str  # command or edit
+    command: str = ""
+    path: str = ""
+    removed: list[str] = []
+    added: list[str] = []
+
+
+class Fix(Origin):
+    error: str
+    event: str
+    command: str  # that failed
+    way: str | None  # changed, replaced or retried; nothing if it was not cleared
+    summary: str
+    explanation: str
+    steps: list[Change]
+    passed: str | None  # the command that then worked
+
+
+class Fixes(Struct):
+    error: str
+    exact: bool
+    sessions: int  # that met it
+    fixes: list[Fix]
+
+
+class Friction(Fix):
+    sessions: int
+    times: int
+    last: datetime
+
+
+class Frictions(Struct):
+    errors: list[Friction]
+
+
+class Insight(Origin):
+    verdict: str  # worked, failed or flaky
+    text: str
+    why: str
+    event: str
+
+
+class Insights(Struct):
+    insights: list[Insight]
+
+
+class Digest(Origin):
+    task: str
+    latest: str
+    outcome: str
+    open: list[str]
+    files: list[str]
+    markdown: str
+
+
+class Work(Struct):
+    sessions: list[Digest]
+
+
+class Span(Origin):
+    span: str
+    path: str
+    whole: bool  # the file as it was written, rather than what an edit replaced
+    lines: int
+    redacted: bool
+    text: str
+
+
+class Spans(Struct):
+    path: str
+    more: bool
+    spans: list[Span]
+
+
+class Restored(Span):
+    written: str | None
+
+
+class Document(Struct):
+    markdown: str
+    ids: list[str]  # of what it draws on
+
+
+class Question(Origin):
+    question: str
+    answer: str
+    sessions: int
+
+
+class Today(Struct):
+    name: str
+    total: int  # sessions in all
+    today: int
+    sessions: list[Origin]  # today's, or else the latest
+    peers: list[PeerState]
+    messages: list[Message]
+    more_messages: bool
+    error: Friction | None
+    question: Question | None
+
+
+F = TypeVar("F", bound=Fix)
+
+
+def _change(step: Event | Run) -> Change:
+    if isinstance(step, Run):
+        return Change("command", command=step.text[:MAX_COMMAND])
+    removed, added = fixes.changed_lines(step)
+    return Change("edit", path=step.path or "", removed=removed, added=added)
+
+
+class Results(Origins):
+    """Turns what the index found into results."""
+
+    def fix(self, shape: type[F], failure: fixes.Failure, **fields: Any) -> F:
+        remedy, run = failure.remedy, failure.run
+        return self(
+            shape,
+            failure.source,
+            time=moment(run.event.time or failure.source.ended),
+            error=failure.line,
+            event=event_name(run.event.id),
+            command=run.text[:MAX_COMMAND],
+            way=remedy.way.value if remedy else None,
+            summary=fixes.summary(remedy) if remedy else "",
+            explanation=remedy.explanation if remedy else "",
+            steps=[_change(step) for step in remedy.steps[:MAX_STEPS]] if remedy else [],
+            passed=remedy.passed.text[:MAX_COMMAND] if remedy else None,
+            **fields,
+        )
+
+    def friction(self, found: recurring.Friction) -> Friction:
+        return self.fix(Friction, found.failure, sessions=found.sessions, times=found.times, last=moment(found.last))
+
+    def question(self, found: recurring.Repeated) -> Question:
+        return self(Question, found.source, question=found.question, answer=found.answer, sessions=found.sessions)
+
+    def command(self, recipe: invocations.Recipe) -> Command:
+        usage = recipe.usage
+        return self(
+            Command,
+            recipe.source,
+            time=moment(recipe.time),
+            command=recipe.command,
+            folder=recipe.folder or None,
+            event=event_name(recipe.event),
+            worked=usage.worked,
+            failed=usage.failed,
+            machines=list(dict.fromkeys(self.machines.name(device) for device, _ in usage.machines.most_common())),
+        )
+
+    def insight(self, found: insights.Insight) -> Insight:
+        source, event = found.failure.source, found.failure.run.event
+        time, name = moment(event.time or source.ended), event_name(event.id)
+        return self(Insight, source, time=time, verdict=found.verdict, text=found.text, why=found.why, event=name)
+
+    def digest(self, found: digest.Digest, marks: list[str] | None = None) -> Digest:
+        return self(
+            Digest,
+            found.source,
+            marks=marks or [],
+            task=found.task,
+            latest=found.latest,
+            outcome=found.conclusion,
+            open=found.open,
+            files=found.files,
+            markdown=digest.markdown(found),
+        )
