@@ -1,10 +1,14 @@
-"""Writing editable items of any kind: redacted, in their own space, and on top of all that this machine has seen."""
+"""Writing editable items of any kind: redacted, in their own space, and on top of all that this machine has seen.
+
+An item's subject holds nothing else, since scrubbing an item erases its whole subject. What belongs to a session or
+an item, and must be forgotten with it, goes under `crdt.forgetting.attached` of its subject.
+"""
 
 import os
 from collections.abc import Mapping
 from typing import Any
 
-from crdt.entry import PERSONAL, Draft, Entry, SpaceId, new_subject
+from crdt.entry import MAX_NUMBER, PERSONAL, Draft, Entry, SpaceId, digest, new_subject
 from crdt.errors import PeerError
 from crdt.items import ITEM, WRITER, Item, edit_item, read_item
 from crdt.log import wall_ms
@@ -13,16 +17,21 @@ from crdt.replica import Replica
 from crdt.scrubs import masked_values
 from crdt.secrets import masked_text
 from crdt.sessions import Place
+from peer.capture.service import Capture
 from peer.machine import Machine
 
 Fields = Mapping[str, object]  # None removes a field
 Copies = dict[SpaceId, list[Entry]]
 
 
-def copies_of(replica: Replica, subject: bytes) -> Copies:
-    """Return the updates of an item's latest generation, in each space that holds it. Most items have one copy."""
+def copies_of(replica: Replica, subject: bytes, up_to: int = MAX_NUMBER) -> Copies:
+    """Return the updates of an item's latest generation, in each space that holds it. Most items have one copy.
+
+    `up_to` is an arrival number, for the item as it was then.
+    """
     found: Copies = {}
-    entries = [entry for _, entry in replica.store.records_of(subject) if entry.header.kind.startswith(ITEM)]
+    records = replica.store.records_of(subject)
+    entries = [entry for arrival, entry in records if arrival <= up_to and entry.header.kind.startswith(ITEM)]
     for entry in sorted(entries, key=lambda entry: -entry.header.generation):
         copy = found.setdefault(entry.header.space, [])
         if not copy or copy[0].header.generation == entry.header.generation:
@@ -45,11 +54,13 @@ def item_drafts(
     *,
     space: SpaceId = PERSONAL,
     seen: Copies | None = None,
+    alike: bool = False,
 ) -> list[Draft]:
     """Return what brings an item to this text and these fields. Call it inside `log.append_planned`, once per item.
 
     An item that does not exist yet starts in `space`. With `seen`, the change is made to that earlier state and
     merges with what has happened since, as when a person has had the text open in an editor.
+    `alike` is for a derived subject, whose first text another machine may write too: it then stands once.
     """
     replica = machine.replica
     text = None if text is None else masked_text(_redacted(machine, text), replica.fingerprints)
@@ -57,7 +68,7 @@ def item_drafts(
     if not (copies := copies_of(replica, subject)):
         if seen or replica.generation(subject) is None:
             raise PeerError("That has been forgotten, so nothing was written.", hint="See `peer forget --list`.")
-        return [Draft(kind, subject, edit_item([], wall_ms(), text, fields), space)]
+        return [Draft(kind, subject, body, space) for body in _first_updates(wall_ms(), text, fields, alike=alike)]
     drafts = []
     for held, entries in copies.items():
         if replica.rosters[held].local or replica.me in replica.rosters[held].members:
@@ -98,9 +109,18 @@ async def create_item(
     return subject
 
 
+def _first_updates(time: int, text: str | None, fields: Fields, *, alike: bool) -> list[bytes]:
+    if not (alike and text):
+        return [edit_item([], time, text, fields)]
+    # One text by one writer is one and the same update, whoever makes it.
+    return [
+        edit_item([], time, text, writer=int.from_bytes(digest(text.encode())[:4])),
+        edit_item([], time, None, fields),
+    ]
+
+
 def _redacted(machine: Machine, value: Any) -> Any:
     """Redact every string, also in lists and maps. Structs are evidence, such as a place, and stay as they are."""
-    from peer.capture.service import Capture
 
     if isinstance(value, str):
         return machine.service(Capture).redact(value)

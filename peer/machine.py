@@ -38,6 +38,9 @@ class Service:
     async def notice(self, environment: Mapping[str, str]) -> None:
         """Learn from the environment of a local caller, which may know more than the background peer's."""
 
+    async def visit(self, folder: str) -> None:
+        """Learn that memory is being used in a folder, by a person or an agent."""
+
     async def purge(self) -> None:
         """Rid the feature's own files of whatever the log has erased, and of `replica.fingerprints`' secrets."""
 
@@ -97,6 +100,11 @@ class Machine:
         for service in list(self._services.values()):
             if type(service).notice is not Service.notice:
                 self.spawn(service.notice(environment))
+
+    def used_in(self, folder: str) -> None:
+        for service in list(self._services.values()) if self.writable and folder else ():
+            if type(service).visit is not Service.visit:
+                self.spawn(service.visit(folder))
 
     async def purge(self) -> None:
         for service in list(self._services.values()):

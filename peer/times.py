@@ -15,10 +15,10 @@ def moment(ms: int) -> datetime:
     return datetime.fromtimestamp(min(max(ms, 0), LATEST_MS) // 1000, UTC).astimezone()
 
 
-def parse_time(text: str) -> int:
-    """Read an ISO 8601 time (local when it has no zone), or an age such as 3d."""
+def parse_time(text: str, *, ahead: bool = False) -> int:
+    """Read an ISO 8601 time (local when it has no zone), or a span such as 3d: ago, or else `ahead`."""
     if age := re.fullmatch(r"(\d{1,6}) ?([mhdw])", text.strip()):
-        return wall_ms() - int(age[1]) * UNITS[age[2]] * 1000
+        return wall_ms() + int(age[1]) * UNITS[age[2]] * (1000 if ahead else -1000)
     try:
         return int(datetime.fromisoformat(text.strip()).timestamp() * 1000)
     except (ValueError, OverflowError) as error:

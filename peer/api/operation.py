@@ -19,7 +19,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from crdt.errors import BadArguments
-from peer.api.call import Call
+from peer.api.call import Call, Face
 from peer.features import load_all
 
 
@@ -90,6 +90,8 @@ class Operation:
             arguments = msgspec.convert(present, self.arguments, strict=False)
         except msgspec.ValidationError as error:
             raise BadArguments(str(error).replace("`$.", "`"), hint=f"See `peer {self.name} --help`.") from error
+        if self.access is Access.READ and (self.group in (Group.RECALL, Group.ANSWERS) or call.face is Face.MCP):
+            call.machine.used_in(call.cwd)
         return await self.function(call, **msgspec.structs.asdict(arguments))
 
 

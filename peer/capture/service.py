@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 
 from crdt.erasure import UNFORGET
 from crdt.errors import PeerError
-from crdt.sessions import session_subject
+from crdt.sessions import Place, session_subject
 from crdt.store import Store
 from crdt.transaction import Change
 from peer import agents
 from peer.agents.kit.cursor import Cursor
 from peer.capture import state
 from peer.capture.finding import AgentStore, Found, Survey, stores_here
-from peer.capture.settings import CaptureSettings
+from peer.capture.settings import CaptureSettings, Exclusions
 from peer.machine import Machine, Service
 
 if TYPE_CHECKING:
@@ -49,6 +49,9 @@ class Capture(Service):
         from peer.capture.redaction import redactor_for
 
         return redactor_for(self.machine.settings(CaptureSettings).redact).redact(text)
+
+    def excludes(self, place: Place) -> bool:
+        return Exclusions(self.machine.settings(CaptureSettings).exclude).cover(place)
 
     async def catch_up(self, progress: Progress | None = None, environment: Mapping[str, str] | None = None) -> None:
         """Return once all that is on disk now is in the log."""

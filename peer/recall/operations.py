@@ -1,3 +1,4 @@
+import asyncio
 import re
 import time
 from dataclasses import replace
@@ -16,6 +17,7 @@ from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, Project, Query, described, operation
 from peer.capture.service import Capture
 from peer.indexing.service import Indexing
+from peer.notes.uses import note_use
 from peer.recall.results import Found, Indexed, Origins, Session, Sessions, Shown, Step, event_name
 from peer.recall.scopes import Agent, MachineName, Since, scope_of
 from peer.times import moment, parse_time
@@ -87,11 +89,13 @@ async def show(
     limit: Limit | None = None,
 ) -> Shown:
     """Print a session, note or message."""
+    loop = asyncio.get_running_loop()
 
     def run(index: Index) -> Shown:
         scope = scope_of(call, index)
         name, around = found.groups() if (found := AT_EVENT.fullmatch(id.strip(AROUND_ID))) else (id, None)
         source = index.resolve(name, scope)
+        loop.call_soon_threadsafe(note_use, call.machine, source.subject)
         steps = _steps(index, source, scope)
         if dialogue and source.kind == CHUNK:
             steps = [step for step in steps if step.kind in ("prompt", "reply") or step.id == around]

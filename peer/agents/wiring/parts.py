@@ -133,14 +133,14 @@ class Block(Part):
     def add(self, document: Document, fill: Fill) -> None:
         block = f"{_BEGIN}\n{fill(self.text).strip()}\n{_END}\n"
         if block.rstrip() not in document.text:
-            rest = _without_block(document.text)
+            rest = without_block(document.text)
             document.text = f"{rest}\n{block}" if rest else block
 
     def remove(self, document: Document, fill: Fill) -> None:
-        document.text = _without_block(document.text)
+        document.text = without_block(document.text)
 
 
-def _without_block(text: str) -> str:
+def without_block(text: str) -> str:
     return _BLOCK.sub(lambda found: "\n" if found.start() and found.end() < len(text) else "", text)
 
 

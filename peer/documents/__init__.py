@@ -1,0 +1,1 @@
+"""Instruction files and chosen documents, searchable by section."""

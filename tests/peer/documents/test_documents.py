@@ -1,0 +1,100 @@
+import json
+import shutil
+import subprocess
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from peer.documents.sections import SECTION_CHARACTERS, sections_of
+from tests.support.machines import eventually
+
+GUIDE = """# Shop
+Intro text.
+
+## Testing
+Run the ledger suite with the sandbox gateway.
+
+```sh
+# not a heading
+make ledger
+```
+
+Releases
+--------
+Tag from main.
+"""
+
+
+def test_sections_keep_their_trail_and_whole_fences():
+    assert [(one.trail, one.text.splitlines()[-1]) for one in sections_of(f"---\nname: shop\n---\n{GUIDE}")] == [
+        ((), "name: shop"),
+        (("Shop",), "Intro text."),
+        (("Shop", "Testing"), "```"),
+        (("Shop", "Releases"), "Tag from main."),
+    ]
+
+
+BLOCKS = [
+    "# Title",
+    "### Deep",
+    "word " * 90,
+    "- item\n- other " * 30,
+    "```\n# code\n\n" + "x\n" * 400 + "```",
+    "> quote",
+]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(BLOCKS), max_size=12))
+def test_no_word_is_lost_and_no_fence_is_cut(blocks):
+    sections = list(sections_of("\n\n".join(blocks)))
+    body = [word for block in blocks if not block.startswith("#") for word in block.split()]
+    assert [word for section in sections for word in section.text.split()] == body
+    assert all(one.text.count("```") % 2 == 0 and len(one.text) <= SECTION_CHARACTERS for one in sections)
+
+
+def test_instructions_are_taken_in_on_first_use_and_once_across_machines(machines):
+    laptop, desktop = machines("laptop"), machines("desktop")
+    (project := laptop.home / "shop").mkdir()
+    subprocess.run(["git", "init", "-q"], cwd=project, check=True, env=laptop.environment)
+    subprocess.run(["git", "remote", "add", "origin", "https://example.com/shop"], cwd=project, env=laptop.environment)
+    (project / "CLAUDE.md").write_text(GUIDE)
+    shutil.copytree(project, clone := desktop.home / "clone")
+    (clone / "CLAUDE.md").write_bytes(GUIDE.replace("\n", "\r\n").encode("utf-8-sig"))
+    (laptop.home / "private.md").write_text("a privateword")
+    (project / "AGENTS.md").symlink_to(laptop.home / "private.md")
+
+    def hook(event, session, **more):
+        payload = {"hook_event_name": event, "session_id": session, "cwd": str(project), **more}
+        return laptop.run("hook", "claude", input=json.dumps(payload)).stdout
+
+    laptop.run("start")
+    hook("SessionStart", "one", source="startup")
+    eventually(lambda: laptop.hits("ledger"))
+    assert not laptop.hits("privateword")
+    assert "make ledger" in eventually(lambda: hook("UserPromptSubmit", "one", prompt="ledger suite sandbox gateway"))
+    assert not hook("UserPromptSubmit", "one", prompt="paint the fence green")
+
+    assert desktop.json("ingest", cwd=clone)["files"] == [
+        {"path": "CLAUDE.md", "state": "new", "sections": 3, "problem": ""}
+    ]
+    laptop.pair_with(desktop)
+    laptop.run("sync")
+    (hit,) = desktop.hits("ledger")
+    assert desktop.json("show", hit["id"])["events"][0]["text"].count("make ledger") == 1
+
+    fingerprint = laptop.json("status")["fingerprint"]
+    (project / "CLAUDE.md").touch()
+    assert laptop.json("ingest", cwd=project)["files"][0]["state"] == "unchanged"
+    assert laptop.json("status")["fingerprint"] == fingerprint
+
+    (project / "CLAUDE.md").write_text(GUIDE.replace("Tag from main", "Tag from trunk"))
+    (project / "docs").mkdir()
+    (project / "docs/design.md").write_text("Pelicans carry the mail.")
+    (project / "docs/binary.md").write_bytes(b"\xff\xfe\x00")
+    assert "not UTF-8" in laptop.run("ingest", "docs", cwd=project, check=False).stdout
+    assert laptop.hits("pelicans")
+    (project / "docs/design.md").unlink()
+    assert [one["state"] for one in laptop.json("ingest", cwd=project)["files"]] == ["changed", "removed"]
+    assert not laptop.hits("pelicans")
+    assert ["trunk" in hit["snippet"] for hit in laptop.hits("Tag from")] == [True]
