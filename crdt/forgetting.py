@@ -1,9 +1,16 @@
 """The entries that forget a subject everywhere, and that allow it again."""
 
 from crdt.body import pack
-from crdt.entry import PERSONAL, Draft
+from crdt.entry import PERSONAL, Draft, derived_subject
 from crdt.erasure import PERMANENT, TOMBSTONE, UNFORGET, Tombstone
 from crdt.replica import Replica
+
+ATTACHED = "attached"
+
+
+def attached(subject: bytes) -> bytes:
+    """Return the subject of what is forgotten together with another: a session's curation, an asset's bytes."""
+    return derived_subject(ATTACHED, subject.hex())
 
 
 def tombstones(replica: Replica, subject: bytes, note: Tombstone) -> list[Draft]:
@@ -12,6 +19,14 @@ def tombstones(replica: Replica, subject: bytes, note: Tombstone) -> list[Draft]
     generation = max((header.generation for header in headers), default=0)
     spaces = {PERSONAL, *(header.space for header in headers if replica.me in replica.rosters[header.space].authors)}
     return [Draft(TOMBSTONE, subject, pack(note), space, generation) for space in sorted(spaces)]
+
+
+def tombstones_with_attached(replica: Replica, subject: bytes, note: Tombstone) -> list[Draft]:
+    """Also reach what is attached, even if another machine has written it and this one has yet to hear."""
+    own = tombstones(replica, subject, note)
+    others = tombstones(replica, attached(subject), Tombstone(ATTACHED, note.time))
+    spaces = sorted({draft.space for draft in own + others})
+    return own + [Draft(TOMBSTONE, others[0].subject, others[0].body, space, others[0].generation) for space in spaces]
 
 
 def may_forget(replica: Replica, subject: bytes) -> bool:

@@ -124,6 +124,11 @@ class Log(Replica):
         async with self._lock:
             await self._switch(heir, first, spaces)
 
+    async def succeed(self) -> None:
+        """Go on under a new key, because a copy of this machine that holds the present one is being revoked."""
+        async with self._lock:
+            await self._succeed()
+
     async def amend(self, owed: Iterable[bytes] = (), released: Iterable[bytes] = ()) -> None:
         """Drop bodies so that they are fetched again, and drop others from quarantine."""
         async with self._lock:

@@ -18,6 +18,7 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class BadSettings(PeerError):
     def __init__(self, path: Path, cause: object) -> None:
         super().__init__(f"The settings cannot be used: {cause}", hint=f"Correct {path}.")
+        self.cause = cause
 
 
 S = TypeVar("S", bound=Section)

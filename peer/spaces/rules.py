@@ -1,8 +1,6 @@
 """The rules that decide which space a project's new memory goes to. Only one's own devices can write them."""
 
-import os
 from collections.abc import Collection, Iterable
-from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from msgspec import Struct
@@ -11,6 +9,7 @@ from crdt.entry import LOCAL, PERSONAL, SpaceId, derived_subject
 from crdt.items import ITEM
 from crdt.keys import DeviceId
 from crdt.sessions import Place
+from peer.capture.settings import Exclusions
 
 RULES_KIND, RULES = ITEM + "rules", derived_subject("space rules")
 CATCH_ALL = "*"
@@ -37,13 +36,10 @@ class Rule(Struct, frozen=True, omit_defaults=True):
 
     def covers(self, place: Place, here: Collection[DeviceId]) -> bool:
         """`here` holds the keys of the machine on which the place lies."""
+        if self.pattern:
+            return self.pattern == CATCH_ALL or Exclusions((self.pattern,)).cover(place)
         roots = [PurePosixPath(root) for root in (place.root, place.main_root) if root]
         folders = [str(folder) for root in roots for folder in (root, *root.parents)]
-        if self.pattern:
-            remote = PurePosixPath(place.remote)
-            names = [place.remote, remote.name, *folders, *(root.name for root in roots)]
-            pattern = os.path.expanduser(self.pattern).lower()  # noqa: PTH111 (a pattern is not a path)
-            return self.pattern == CATCH_ALL or any(fnmatchcase(name.lower(), pattern) for name in names if name)
         if (self.remote and self.remote == place.remote) or (
             self.root_commit and self.root_commit == place.root_commit
         ):

@@ -57,6 +57,9 @@ class Spaces(Service):
         origins = {Face.HOOK: trust.inject, Face.MCP: trust.mcp, Face.REST: trust.mcp}.get(face, trust.search)
         return Visibility(authors_allowed(self.machine.replica, origins), suspects=face is not Face.HOOK)
 
+    def own(self) -> Visibility:
+        return Visibility(self.machine.replica.personal.authors)
+
     def name_of(self, space: SpaceId) -> str:
         roster = self.machine.replica.rosters.get(space)
         built_in = next((name for name, known in BUILT_IN.items() if known == space), "")

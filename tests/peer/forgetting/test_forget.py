@@ -1,0 +1,121 @@
+import pytest
+
+from tests.support.machines import eventually
+from tests.support.remains import remains
+from tests.support.transcripts import write_session
+
+SESSION = "5e55109a-0000-4000-8000-000000000001"
+STEPS = [("user", "why does the quokkaberry build fail"), ("assistant", "The quokkaberry cache was stale.")]
+SECRET = "wombatlantern7"
+
+
+def ids(origins):
+    return [origin["id"] for origin in origins]
+
+
+def test_a_session_stays_forgotten_on_a_machine_that_was_off_and_still_has_the_transcript(machines):
+    laptop, desktop = machines.paired("laptop", "desktop")
+    write_session(desktop.home, "claude", STEPS, session=SESSION)
+    write_session(desktop.home, "codex", [("user", "keep the marmalade"), ("assistant", "Kept.")])
+    desktop.run("index")
+    desktop.run("sync")
+    note = laptop.json("promote", SESSION, "stale caches break builds")
+    assert {"log.db", "text index"} & remains(laptop, "quokkaberry") >= {"text index"}
+    desktop.stop()
+
+    dry = laptop.json("forget", SESSION, "--dry-run")
+    assert [one["session"] for one in dry["forgotten"]] == [SESSION]
+    assert "--yes" in laptop.run("forget", SESSION, check=False).stderr
+    assert laptop.hits("quokkaberry")
+
+    result = laptop.json("forget", SESSION, "--yes")
+    assert (result["untold"], ids(result["holding"])) == (["desktop"], [note["id"]])
+    assert not remains(laptop, "quokkaberry")
+    assert [(one["kind"], one["untold"]) for one in laptop.json("forget", "--list")["forgotten"]] == [
+        ("session", ["desktop"])
+    ]
+
+    write_session(desktop.home, "claude", [*STEPS, ("user", "more on quokkaberry")], session=SESSION)
+    desktop.run("index")
+    desktop.run("sync")
+    eventually(lambda: not remains(desktop, "quokkaberry"))
+    for machine in laptop, desktop:
+        machine.run("rebuild")
+        machine.run("index")
+        assert not remains(machine, "quokkaberry")
+        assert machine.hits("marmalade")
+    assert laptop.json("status")["fingerprint"] == desktop.json("status")["fingerprint"]
+
+    assert desktop.json("unforget", SESSION)["restored"]
+    eventually(lambda: [hit for hit in laptop.hits("quokkaberry") if hit["session"] == SESSION])
+    assert laptop.json("forget", "--list")["forgotten"] == []
+
+
+def test_a_secret_is_masked_wherever_it_stands_now_or_later(machines):
+    laptop, desktop = machines.paired("laptop", "desktop")
+    steps = [("user", f"log in with {SECRET} please"), ("run", f"login {SECRET}", f"welcome {SECRET}!", 0)]
+    write_session(laptop.home, "claude", steps, session=SESSION)
+    note = laptop.json("remember", f"the staging door opens to {SECRET} only", "--tag", SECRET)["id"]
+    laptop.run("broadcast", f"use {SECRET} today")
+    laptop.run("index")
+    laptop.run("sync")
+    laptop.stop()
+    desktop.run("remember", f"written while apart: {SECRET}")
+    desktop.stop()
+
+    assert len(laptop.json("forget", "--secret", "--dry-run", input=SECRET)["forgotten"]) == 3
+    assert remains(laptop, SECRET)
+    result = laptop.run("forget", "--secret", "--yes", "--json", input=f"{SECRET}\r\n").stdout
+    assert SECRET not in result and "desktop" in result
+    assert not remains(laptop, SECRET)
+
+    write_session(desktop.home, "codex", [("user", f"tomorrow's word is {SECRET} again")])
+    desktop.run("sync")
+    for machine in laptop, desktop:
+        machine.run("remember", f"{machine.name} repeats {SECRET}")
+        machine.run("index")
+    stars = "*" * len(SECRET)
+    for machine in laptop, desktop:
+        eventually(lambda machine=machine: len(machine.json("notes")["notes"]) == 4 and not remains(machine, SECRET))
+        texts = [event["text"] for event in machine.json("show", SESSION)["events"]]
+        assert texts == [f"log in with {stars} please", f"login {stars}", f"welcome {stars}!"]
+        eventually(lambda machine=machine: machine.hits("tomorrow's word"))
+    edited = desktop.json("notes", "edit", note, "the staging door is open")
+    assert (edited["text"], edited["tags"]) == ("the staging door is open", [stars])
+    assert f"written while apart: {stars}" in [one["text"] for one in laptop.json("notes")["notes"]]
+    assert [one["kind"] for one in laptop.json("forget", "--list")["forgotten"]] == ["secret"]
+
+
+def test_forgetting_a_project_leaves_the_others(laptop):
+    write_session(laptop.home, "claude", STEPS, cwd="/work/zanzibarshop")
+    write_session(laptop.home, "claude", [("user", "marmalade")], cwd="/work/pantry")
+    laptop.run("index")
+    laptop.run("remember", "quokkaberry note", "--project", "zanzibarshop")
+
+    forgotten = laptop.json("forget", "--project", "zanzibarshop", "--yes")["forgotten"]
+
+    assert sorted(one["kind"] for one in forgotten) == ["note", "session"]
+    assert not remains(laptop, "quokkaberry")
+    assert [one["project"] for one in laptop.json("sessions")["sessions"]] == ["pantry"]
+    for arguments, text, cause in [
+        ((), "", "Give ids"),
+        (("ffffffffffff",), "", "Nothing has the id"),
+        (("--secret",), "abc", "6 to"),
+        (("--secret",), "session", "format"),
+        (("--secret",), "x" * 20_000, "longer than"),
+    ]:
+        assert cause in laptop.run("forget", *arguments, "--yes", input=text, check=False).stderr
+    note = next(one["id"] for one in forgotten if one["kind"] == "note")
+    assert "no transcript" in laptop.run("unforget", note, check=False).stderr
+
+
+@pytest.mark.parametrize("secret", ['pa"ss\\word', "first line\nsecond line", "пароль-密码"])
+def test_a_secret_is_found_as_json_and_windows_spell_it(secret):
+    import json
+
+    from crdt.secrets import masked_text
+    from peer.forgetting.secrets import fingerprints_of
+
+    fingerprints = fingerprints_of(secret, 0)
+    for spelt in secret, json.dumps(secret)[1:-1], secret.replace("\n", "\r\n"):
+        assert masked_text(f"<{spelt}>", fingerprints) == f"<{'*' * len(spelt.encode())}>"
