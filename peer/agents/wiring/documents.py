@@ -2,6 +2,7 @@
 
 import copy
 import json
+from difflib import SequenceMatcher
 from importlib import import_module
 from typing import Any, Protocol, cast
 
@@ -37,6 +38,16 @@ def assign(root: Any, keys: Keys, value: Any) -> None:
         parent.append(value)
     else:
         parent[keys[-1]] = value
+
+
+def with_comments_kept(before: str, after: str) -> str:
+    """Libraries count a `#` comment as part of the value above it, and so drop it with that value."""
+    old, new, lines = before.splitlines(keepends=True), after.splitlines(keepends=True), []
+    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        lines += new[new_start:new_end]
+        if action != "equal":
+            lines += [line for line in old[start:end] if line.lstrip().startswith("#") and line not in new]
+    return "".join(lines)
 
 
 class Document:

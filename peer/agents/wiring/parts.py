@@ -11,7 +11,7 @@ from peer.agents.wiring.documents import Document, Keys, Unusable
 OWN_MARK = "Written by `peer install`"
 _OWN_COMMAND = re.compile(r"""(?:^|[/\s'"])peer['"]? hook [\w-]+""")
 _BEGIN, _END = "<!-- peer: begin -->", "<!-- peer: end -->"
-_BLOCK = re.compile(rf"\n?{_BEGIN}\n(?:(?!{_BEGIN}).)*?{_END}\n?", re.S)
+_BLOCK = re.compile(rf"\n?({_BEGIN}\n(?:(?!{_BEGIN}).)*?{_END})\n?", re.S)
 
 Fill = Callable[[Any], Any]  # replaces the placeholders in a value
 
@@ -132,16 +132,17 @@ class Block(Part):
 
     def add(self, document: Document, fill: Fill) -> None:
         block = f"{_BEGIN}\n{fill(self.text).strip()}\n{_END}\n"
-        if block.rstrip() not in document.text:
-            rest = without_block(document.text)
-            document.text = f"{rest}\n{block}" if rest else block
+        if found := _BLOCK.search(text := document.text):
+            document.text = text[: found.start(1)] + block.rstrip() + text[found.end(1) :]
+        else:
+            document.text = f"{text}\n{block}" if text else block
 
     def remove(self, document: Document, fill: Fill) -> None:
         document.text = without_block(document.text)
 
 
 def without_block(text: str) -> str:
-    return _BLOCK.sub(lambda found: "\n" if found.start() and found.end() < len(text) else "", text)
+    return _BLOCK.sub(lambda found: "\n" if text[: found.start()][-1:].strip() and text[found.end() :] else "", text)
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import tomlkit
 
-from peer.agents.wiring.documents import Keys, assign, found_at
+from peer.agents.wiring.documents import Keys, assign, found_at, with_comments_kept
 
 
 def load(text: str) -> Any:
@@ -15,10 +15,10 @@ def load(text: str) -> Any:
 def put(text: str, keys: Keys, value: Any) -> str:
     document = tomlkit.parse(text)
     assign(document, keys, value)
-    return tomlkit.dumps(document)
+    return with_comments_kept(text, tomlkit.dumps(document))
 
 
 def drop(text: str, keys: Keys) -> str:
     document = tomlkit.parse(text)
     del found_at(document, keys[:-1])[keys[-1]]
-    return tomlkit.dumps(document)
+    return with_comments_kept(text, tomlkit.dumps(document))

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
-from peer.agents.wiring.documents import Keys, assign, found_at
+from peer.agents.wiring.documents import Keys, assign, found_at, with_comments_kept
 
 
 def load(text: str) -> Any:
@@ -34,14 +34,14 @@ def _written(yaml: YAML, root: Any) -> str:
 
 def put(text: str, keys: Keys, value: Any) -> str:
     yaml, root = _opened(text)
-    comments = ""
     if root is None:
-        root, comments = [] if isinstance(keys[0], int) else {}, f"{text.rstrip()}\n".lstrip()
+        root = [value] if isinstance(keys[0], int) else {keys[0]: value}
+        return f"{text.rstrip()}\n".lstrip() + _written(yaml, root)
     assign(root, keys, value)
-    return comments + _written(yaml, root)
+    return with_comments_kept(text, _written(yaml, root))
 
 
 def drop(text: str, keys: Keys) -> str:
     yaml, root = _opened(text)
     del found_at(root, keys[:-1])[keys[-1]]
-    return _written(yaml, root)
+    return with_comments_kept(text, "" if root == {} else _written(yaml, root))
