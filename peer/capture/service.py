@@ -53,6 +53,11 @@ class Capture(Service):
     def excludes(self, place: Place) -> bool:
         return Exclusions(self.machine.settings(CaptureSettings).exclude).cover(place)
 
+    def excludes(self, place: Place) -> bool:
+        """Say whether a place is in a project that is never captured."""
+        exclusions = Exclusions(self.machine.settings(CaptureSettings).exclude)
+        return bool(exclusions) and exclusions.cover(place)
+
     async def catch_up(self, progress: Progress | None = None, environment: Mapping[str, str] | None = None) -> None:
         """Return once all that is on disk now is in the log."""
         self.machine.log  # noqa: B018 (raises where nothing can be written)
