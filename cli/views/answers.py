@@ -20,7 +20,7 @@ from cli.output import (
 )
 from cli.views.line import event as message_lines
 from cli.views.net import peer_lines
-from index.answers.digest import listing
+from index.answers.prose import listing, title
 from peer.answers.results import (
     Blame,
     Document,
@@ -43,7 +43,6 @@ MATCHES = {
     "some": "No command has all these words. These have some.",
 }
 VERDICTS = {"worked": good, "failed": bad, "flaky": warning}
-REDACTED = "A secret in it was redacted, so it is not exactly what the file held."
 
 
 def _heading(origin: Origin, event: str | None = None, *facts: object, by: str = "") -> Iterator[Line]:
@@ -120,18 +119,23 @@ def _fix(fix: Fix) -> Iterator[Line]:
     yield from _labelled("Ran", one_line(fix.command, 160))
     yield dim("  Error  "), bad(one_line(fix.error, 240))
     yield from _labelled("Said", fix.explanation)
-    path = ""
+    path, label = "", dim("  Fix    " if fix.way else "  Next   ")
     for step in fix.steps:
         if step.command:
-            yield dim("  Fix    "), bold(f"$ {one_line(step.command, 300)}")
+            yield label, bold(f"$ {one_line(step.command, 300)}")
         elif step.path != path:
-            yield dim("  Fix    "), bold(f"edit {step.path}")
+            yield label, bold(f"edit {step.path}")
         path = step.path
         yield from (bad(f"         - {line}") for line in step.removed)
         yield from (good(f"         + {line}") for line in step.added)
-    if fix.way and not fix.steps:
+    if fix.way == "replaced" and fix.passed != fix.command:
+        yield label, bold(f"$ {one_line(fix.passed or '', 400)}"), dim("  instead")
+    elif fix.way and not fix.steps:
         yield dim("  Fix    "), bold(fix.summary)
-    yield from _labelled("Then", "it passed" if fix.steps else "" if fix.way else "no fix is recorded")
+    if fix.passed and fix.steps:
+        yield from _labelled("Then", f"{'it' if fix.passed == fix.command else one_line(fix.passed, 120)} passed")
+    elif not fix.way:
+        yield from _labelled("Then", "no later run shows that the error was cleared")
 
 
 @view
@@ -147,7 +151,7 @@ def fixes(result: Fixes) -> Iterator[Line]:
 
 
 def _friction(error: Friction) -> Iterator[Line]:
-    yield "  ", bad(one_line(error.error, 160))
+    yield "  ", bad(one_line(error.message, 160))
     facts = dotted(counted(error.sessions, "session"), counted(error.times, "time"), f"last {ago(error.last)}")
     yield "    ", facts, "  ", accent(error.id), dim(f":{error.event}")
     yield f"    Cleared there by {error.summary}." if error.summary else dim("    No fix is recorded.")
@@ -213,7 +217,7 @@ def restored(result: Restored) -> Iterator[Line]:
         yield result.text.removesuffix("\n")
         return
     yield f"Wrote {counted(result.lines, 'line')} of {result.path} to {result.written}."
-    yield from map(warning, [REDACTED] * result.redacted + result.marks)
+    yield from map(warning, result.marks)
 
 
 @view
@@ -228,7 +232,7 @@ def today(result: Today) -> Iterator[Line]:
                 one.agent or "",
                 one.project or "",
                 one.machine,
-                one_line(one.title, 56),
+                one_line(title(one.title), 56),
             )
             for one in result.sessions
         ),

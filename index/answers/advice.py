@@ -21,7 +21,6 @@ from index.scope import Scope
 from index.sources import Source
 
 EDITS_READ, FAILURES_READ = 6, 4
-MAX_STEPS = 3  # with more, nobody can tell which of them was the fix
 COMPACTED_EVENTS = 2000
 
 
@@ -58,9 +57,7 @@ def before_command(index: Index, scope: Scope, script: str, search_path: str | N
             errors = [one for one in records.traces_in([trace.source], Kind.ERROR) if one.at == trace.at]
             failure = next(fixes.failures_of(records, errors), None)
             if failure and failure.remedy and failure.remedy.way is Way.REPLACED and not _is_lack(failure):
-                text = (
-                    f"`{invocation.key}` failed before: {failure.line}\nIt worked by {fixes.summary(failure.remedy)}."
-                )
+                text = f"`{invocation.key}` failed before: {failure.line}\nIt worked by {fixes.summary(failure)}."
                 return Advice(text, failure.source, f"command {invocation.key}")
     return None
 
@@ -88,7 +85,7 @@ def _lacking(records: Records, program: str) -> Advice | None:
     text = f"`{program}` was not found on this machine the last time it was run."
     # A program is missing in every project, but what another project ran instead is not for this one.
     if remedy and records.traces_in([failure.source.id], Kind.ERROR):
-        text += f" It worked by {fixes.summary(remedy)}."
+        text += f" It worked by {fixes.summary(failure)}."
     elif elsewhere := records.traces(uses, Outcome.WORKED, 1):
         author = records.source(elsewhere[0].source).author
         text += f" It has worked on {machines.name(author)}." * (author not in (here.scope.machines or ()))
@@ -101,10 +98,10 @@ def after_failure(index: Index, scope: Scope, output: str) -> Advice | None:
     traces, _ = fixes.occurrences(records, output, loosely=False)
     for failure in fixes.failures_of(records, traces, FAILURES_READ):
         remedy = failure.remedy
-        if not remedy or remedy.way is Way.RETRIED or not remedy.direct or len(remedy.steps) > MAX_STEPS:
+        if not remedy or remedy.way is Way.RETRIED or not remedy.direct or len(remedy.steps) > fixes.FEW_STEPS:
             continue
         lines = [f"This error was met before: {prose.shortened(failure.line, 200)}"]
-        lines += [f"It was cleared by {fixes.summary(remedy)}.", remedy.explanation]
+        lines += [f"It was cleared by {fixes.told(remedy.steps) or fixes.summary(failure)}.", remedy.explanation]
         for edit in islice((step for step in remedy.steps if isinstance(step, Event)), 1):
             removed, added = fixes.changed_lines(edit, 2)
             lines += [f"In {PurePosixPath(edit.path or '').name}:"] * bool(removed or added)

@@ -18,7 +18,7 @@ from index.answers.walking import steps_of
 from index.sources import Source
 
 TAIL, HEAD = 250, 60  # events
-MAX_OPEN, MAX_DECISIONS, MAX_COMMANDS = 6, 4, 5
+MAX_OPEN, MAX_DECISIONS, MAX_COMMANDS = 6, 3, 5
 UNDER_WAY = "The last turn had not ended."
 UNFINISHED = "pending", "in_progress"
 _LIST = re.compile(r"\b(?:todos|plan): (\[.*\])$", re.M)
@@ -75,10 +75,14 @@ def _last_runs(steps: Sequence[Event | Run]) -> dict[str, Run]:
 
 
 def still_failing(steps: Sequence[Event | Run]) -> list[Run]:
-    """Return the runs that failed with an error, and none of whose commands ran again."""
-    last = _last_runs(steps)
-    failed = [run for run in dict.fromkeys(last.values()) if run.errors and run.outcome is Outcome.FAILED]
-    return [run for run in failed if all(last[one.family] is run for one in run.script.invocations)]
+    """Return the runs that failed with an error, after which nothing of their sort ran."""
+    failing, later = [], set[str]()
+    for run in (step for step in reversed(steps) if isinstance(step, Run) and step.outcome is not Outcome.UNKNOWN):
+        sorts = {one.check or one.family for one in run.script.invocations}
+        if run.errors and sorts and later.isdisjoint(sorts):
+            failing.append(run)
+        later |= sorts
+    return failing
 
 
 def _open_items(events: Sequence[Event], steps: Sequence[Event | Run]) -> Iterator[str]:
@@ -99,18 +103,13 @@ def _open_items(events: Sequence[Event], steps: Sequence[Event | Run]) -> Iterat
 
 def _conclusion(steps: Sequence[Event | Run]) -> str:
     """Return the gist of the last turn that edited something, since a session often ends on `commit and push`."""
-    closings: list[tuple[bool, str]] = []
-    edited, reply = False, ""
-    for step in [*steps, Event(0, PROMPT, 0)]:
-        if isinstance(step, Event):
-            edited = edited or step.kind == EDIT
-            reply = step.text if step.kind == REPLY else reply
-            if step.kind == PROMPT:
-                closings.append((edited, reply))
-                edited, reply = False, ""
-    closings.reverse()
-    ranked = sorted(closings, key=lambda closing: not closing[0])
-    return next(filter(None, (prose.gist(reply, 320) for _, reply in ranked)), "")
+    turns: list[list[Event]] = [[]]
+    for event in (step for step in steps if isinstance(step, Event)):
+        if event.kind == PROMPT:
+            turns.insert(0, [])
+        turns[0].append(event)
+    turns.sort(key=lambda turn: not any(event.kind == EDIT for event in turn))
+    return next(filter(None, (prose.gist(prose.closing_reply(turn), 320) for turn in turns)), "")
 
 
 def digest_of(records: Records, source: Source, events: Sequence[Event] | None = None) -> Digest:
@@ -121,8 +120,6 @@ def digest_of(records: Records, source: Source, events: Sequence[Event] | None =
     task = next((prose.request(event.text, 300) for event in opening if prose.is_task(event)), source.title)
     latest = next((prose.request(event.text, 300) for event in reversed(events) if prose.is_task(event)), task)
     conclusion = _conclusion(steps)
-    replies = (event.text for event in reversed(events) if event.kind == REPLY)
-    reasons = (one for one in prose.telling(replies, prose.DECIDING, prose.EXPLAINING) if one[:60] not in conclusion)
     edits = Counter(trace.name for trace in records.traces_in([source.id], Kind.FILE) if trace.state)
     paths = records.keys(edits)
     runs = dict.fromkeys(run for family, run in _last_runs(steps).items() if not family.startswith(BOOKKEEPING))
@@ -131,15 +128,11 @@ def digest_of(records: Records, source: Source, events: Sequence[Event] | None =
         task=task,
         latest="" if latest == task else latest,
         conclusion=conclusion,
-        decisions=list(dict.fromkeys(islice(reasons, MAX_DECISIONS)))[::-1],
+        decisions=[one for one in prose.reasons(events, MAX_DECISIONS) if one[:60] not in conclusion],
         files=sorted((paths[name] for name, _ in edits.most_common()), key=lambda path: path.startswith("/")),
         commands=[(prose.shortened(run.text, 140), run.outcome is Outcome.WORKED) for run in runs][:MAX_COMMANDS],
         open=list(islice(_open_items(events, steps), MAX_OPEN)),
     )
-
-
-def listing(paths: Sequence[str], limit: int = 8) -> str:
-    return ", ".join(paths[:limit]) + f" and {len(paths) - limit} more" * (len(paths) > limit)
 
 
 def markdown(digest: Digest) -> str:
@@ -149,5 +142,5 @@ def markdown(digest: Digest) -> str:
     parts = [f"- **{label}:** {text}" for label, text in lines.items() if text]
     parts += [f"- **Open:** {item}" for item in digest.open]
     parts += [f"- **Reasoning:** {sentence}" for sentence in digest.decisions]
-    lists = {"Edited": listing(digest.files), "Ran": ", ".join(commands)}
+    lists = {"Edited": prose.listing(digest.files), "Ran": ", ".join(commands)}
     return "\n".join(parts + [f"- **{label}:** {text}" for label, text in lists.items() if text])

@@ -58,11 +58,15 @@ def has_verdict(output: str) -> bool:
     return _compiled(VERDICT).search(_plain(output)) is not None
 
 
+def without_location(line: str) -> str:
+    return _LOCATION.sub("", _PREFIX.sub("", line.strip()[:MAX_LINE]))
+
+
 def error_key(line: str) -> str:
     """Return a line without what differs between two occurrences: place, folders, hashes and timings."""
     if "found" in line and (program := missing_program(line)):
         return f"command not found: {program}"
-    line = _LOCATION.sub("", _PREFIX.sub("", line.strip()[:MAX_LINE])).lower()
+    line = without_location(line).lower()
     return " ".join(_VARYING.sub("N", _FOLDERS.sub("", line)).split())[:MAX_KEY]
 
 

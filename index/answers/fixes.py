@@ -1,25 +1,32 @@
 """What cleared an error: what was done between a failure and the run of the same command that no longer had it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from enum import StrEnum
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain, islice, takewhile
 from pathlib import PurePosixPath
 
-from crdt.sessions import EDIT, PROMPT, REPLY, Event
+from crdt.sessions import COMMAND, EDIT, OUTPUT, PROMPT, REPLY, Event
 from index.answers import prose
-from index.answers.errors import error_key, errors_in
+from index.answers.errors import MAX_LINE, error_key, errors_in
 from index.answers.names import WORD, Kind
 from index.answers.records import Records, Trace, thread_of
 from index.answers.runs import Outcome, Run
-from index.answers.walking import steps_of
+from index.answers.walking import At, steps_of
+from index.passages import located
+from index.search import engine
+from index.search.request import Request
 from index.sources import Source
 from index.words import STOP_WORDS
 
 WINDOW = 160  # events after a failure in which its fix must lie
 MAX_PROMPTS = 2  # after more, the work has moved on
 MAX_TRIED, MAX_TRACES, MAX_WORDS = 12, 2000, 24
+AFTERMATH = 8  # steps
+FEW_STEPS = 3  # with more, nobody can tell which of them was the fix
+SEARCHED = 6
 ALIKE = 0.7
 # Keeping a record of the work is no part of a fix.
 BOOKKEEPING = "git add", "git commit", "git push", "gh pr", "gh api", "gh run"
@@ -45,17 +52,33 @@ class Failure:
     source: Source
     run: Run
     key: str
-    remedy: Remedy | None
+    later: Sequence[Event | Run]
+
+    @cached_property
+    def remedy(self) -> Remedy | None:
+        return remedy_of(self.run, self.key, self.later)
 
     @property
     def line(self) -> str:
         return self.run.errors[self.key]
 
+    @property
+    def aftermath(self) -> tuple[str, list[Event | Run]]:
+        """What was said and done next, for an error that no later run shows to be cleared."""
+        turn = list(takewhile(lambda step: isinstance(step, Run) or step.kind != PROMPT, self.later[:AFTERMATH]))
+        done = [step for step in changes(self.run, self.key, turn) if not (isinstance(step, Run) and step.checks)][:2]
+        return _explanation(turn[: turn.index(done[0])] if done else turn), done
 
-def _repeats(failed: Run, later: Run) -> bool:
-    if failed.script.invocations:
-        return failed.keys <= later.keys
-    return failed.event.text == later.event.text
+
+def _covered(failed: Run, later: Sequence[Run]) -> bool:
+    """Whether these runs do all that the failed one did: the same commands, or the same checks of everything."""
+    if not failed.script.invocations:
+        return any(failed.event.text == run.event.text for run in later)
+    again = [invocation for run in later for invocation in run.script.invocations]
+    return all(
+        any(one.key == other.key or (one.check and one.family == other.family and other.whole) for other in again)
+        for one in failed.script.invocations
+    )
 
 
 def _replaces(failed: Run, later: Run) -> bool:
@@ -69,24 +92,25 @@ def _replaces(failed: Run, later: Run) -> bool:
     return blamed and len(gone) <= 2 and SequenceMatcher(None, " ".join(old), " ".join(new)).ratio() >= ALIKE
 
 
-def _changed_words(edit: Event) -> set[str]:
-    return set(WORD.findall(" ".join(chain(*changed_lines(edit, 20))).lower()))
+def _shared_words(key: str, edit: Event) -> int:
+    words = {word for word in WORD.findall(key) if len(word) > 3 and word not in STOP_WORDS}
+    return len(words.intersection(WORD.findall(" ".join(chain(*changed_lines(edit, 20))).lower())))
 
 
 def changes(failed: Run, key: str, between: Sequence[Event | Run]) -> list[Event | Run]:
     """Return the steps that changed something; of edits to a file that the error names, only the likeliest."""
     edits = [step for step in between if isinstance(step, Event) and step.kind == EDIT]
     if named := [edit for edit in edits if f"{PurePosixPath(edit.path or '').name}:" in failed.errors[key]]:
-        words = {word for word in WORD.findall(key) if len(word) > 3 and word not in STOP_WORDS}
-        shared = [len(words & _changed_words(edit)) for edit in named]
+        shared = [_shared_words(key, edit) for edit in named]
         return [edit for edit, count in zip(named, shared, strict=True) if count == max(shared)]
     families = {invocation.family for invocation in failed.script.invocations}
 
     def matters(step: Event | Run) -> bool:
         if isinstance(step, Event):
             return step.kind == EDIT
-        others = [one for one in step.script.invocations if one.family not in families]
-        return step.outcome is Outcome.WORKED and any(not one.family.startswith(BOOKKEEPING) for one in others)
+        others = (one for one in step.script.invocations if one.family not in families)
+        work = (one for one in others if not (one.family.startswith(BOOKKEEPING) or (edits and one.check)))
+        return step.outcome is Outcome.WORKED and any(work)
 
     return list(filter(matters, between))
 
@@ -98,25 +122,27 @@ def _explanation(between: Sequence[Event | Run]) -> str:
 
 def remedy_of(failed: Run, key: str, later: Sequence[Event | Run]) -> Remedy | None:
     """Return what cleared one error of a run, given the steps after it. Nothing, if it came back first."""
-    prompts, runs, gone_at = 0, 0, None
+    prompts, runs, gone_at, worked = 0, 0, None, list[Run]()
     for number, step in enumerate(later):
         if isinstance(step, Event):
             if (prompts := prompts + (step.kind == PROMPT)) > MAX_PROMPTS:
                 break
             continue
         runs += 1
-        if key in step.errors:
-            break
-        if _repeats(failed, step) and step.outcome is not Outcome.UNKNOWN:
+        if step.outcome is Outcome.FAILED:
+            if key in step.errors or (step.result and failed.errors[key] in step.result.text):
+                break
+            gone_at = number if gone_at is None and _covered(failed, [step]) else gone_at
+        elif step.outcome is Outcome.UNKNOWN:
+            continue
+        elif _covered(failed, worked := [*worked, step]):
             gone_at = number if gone_at is None else gone_at
-            if step.outcome is Outcome.WORKED:
-                # What the passing script does first is part of the fix, as in `npm ci && npm test`.
-                steps = changes(failed, key, later[:gone_at]) or changes(failed, key, later[: number + 1])
-                way = Way.CHANGED if steps else Way.RETRIED if failed.text == step.text else Way.REPLACED
-                if failed.script.folder != step.script.folder and not steps:
-                    way = Way.REPLACED
-                return Remedy(way, step, steps, _explanation(later[:gone_at]), gone_at == number)
-        elif runs <= 2 and step.outcome is Outcome.WORKED and _replaces(failed, step):
+            # What the passing script does first is part of the fix, as in `npm ci && npm test`.
+            steps = changes(failed, key, later[:gone_at]) or changes(failed, key, later[: number + 1])
+            same = failed.keys == step.keys and failed.script.folder == step.script.folder
+            way = Way.CHANGED if steps else Way.RETRIED if same else Way.REPLACED
+            return Remedy(way, step, steps, _explanation(later[:gone_at]), gone_at == number)
+        elif runs <= 2 and _replaces(failed, step):
             before = later[:number]
             if not changes(failed, key, before):
                 return Remedy(Way.REPLACED, step, explanation=_explanation(before))
@@ -128,7 +154,7 @@ def failure_at(records: Records, trace: Trace) -> Failure | None:
     if steps and isinstance(run := steps[0], Run):
         for key in run.errors:
             if Kind.ERROR.number(key) == trace.name:
-                return Failure(records.source(trace.source), run, key, remedy_of(run, key, steps[1:]))
+                return Failure(records.source(trace.source), run, key, steps[1:])
     return None
 
 
@@ -158,18 +184,37 @@ def session_count(records: Records, traces: Sequence[Trace]) -> int:
     return len({thread_of(records.source(number)) for number in {trace.source for trace in traces}})
 
 
-def best_failures(records: Records, traces: Sequence[Trace], limit: int, tries: int = MAX_TRIED) -> list[Failure]:
-    """Return the latest occurrences that were cleared, each fix once; or else the latest that was not."""
-    cleared: dict[object, Failure] = {}
-    others = []
-    for failure in failures_of(records, traces, max(tries, 2 * limit)):
-        if failure.remedy and failure.remedy.way is not Way.RETRIED:
-            cleared.setdefault((failure.remedy.passed.text, *(step.text for step in failure.remedy.steps)), failure)
-        else:
+def searched_failures(records: Records, error: str) -> Iterator[Failure]:
+    """Yield failures whose output has the words on some line that was not taken for the error."""
+    request = Request(error[:MAX_LINE], 0, records.scope, [OUTPUT], SEARCHED, rerank=False)
+    words = WORD.findall(error[:MAX_LINE].lower())
+    for hit in engine.search(records.index, request).hits if words else ():
+        at = At(*located(hit.at))
+        nearby = islice(records.walk.backward(At(at.arrival, at.number + 1)), WINDOW)
+        at = next((at for at, event in nearby if event.id == hit.event and event.kind == COMMAND), at)
+        steps = steps_of(islice(records.walk.onward(at), WINDOW))
+        if steps and isinstance(run := steps[0], Run) and run.outcome is Outcome.FAILED and run.result:
+            lines = (line for line in run.result.text.splitlines() if all(word in line.lower() for word in words))
+            if line := next(lines, "").strip()[:MAX_LINE]:
+                run.errors[error_key(line)] = line
+                yield Failure(hit.source, run, error_key(line), steps[1:])
+
+
+def best_failures(failures: Iterable[Failure], limit: int) -> list[Failure]:
+    """Return the occurrences that were cleared, each fix once and the clearest first; or else one that was not."""
+    clear: dict[object, Failure] = {}
+    tangled, others = [], []
+    for failure in failures:
+        if not (remedy := failure.remedy) or remedy.way is Way.RETRIED:
             others.append(failure)
-        if len(cleared) == limit:
+        elif len(remedy.steps) > FEW_STEPS:
+            tangled.append(failure)
+        else:
+            clear.setdefault((remedy.passed.text, *(step.text for step in remedy.steps)), failure)
+        if len(clear) == limit:
             break
-    return list(cleared.values()) or sorted(others, key=lambda failure: not failure.remedy)[:1]
+    others.sort(key=lambda failure: not (failure.remedy or failure.aftermath[1]))
+    return [*clear.values(), *tangled][:limit] or others[:1]
 
 
 def changed_lines(edit: Event, limit: int = 3) -> tuple[list[str], list[str]]:
@@ -184,19 +229,25 @@ def changed_lines(edit: Event, limit: int = 3) -> tuple[list[str], list[str]]:
     return only(old, set(new)), only(new, set(old))
 
 
-def summary(remedy: Remedy) -> str:
-    """Say in one line what was done."""
+def summary(failure: Failure) -> str:
+    """Say in one line what cleared an error, if anything did."""
+    if not (remedy := failure.remedy):
+        return ""
     if remedy.way is Way.RETRIED:
         return "running it again unchanged"
     if remedy.way is Way.REPLACED:
         folder = remedy.passed.script.folder
         return f"running `{prose.shortened(remedy.passed.text, 160)}`{f' in {folder}' * bool(folder)} instead"
+    if len(remedy.steps) == 1 and isinstance(edit := remedy.steps[0], Event) and edit.old:
+        removed, added = changed_lines(edit, 2)
+        its_own = len(failure.run.errors) == 1 or _shared_words(failure.key, edit)
+        if its_own and (len(added) == 1 or (len(removed) == 1 and not added)):
+            return f"{told(remedy.steps)} to {'read' if added else 'drop'} `{(added or removed)[0]}`"
     return told(remedy.steps)
 
 
 def told(steps: Sequence[Event | Run]) -> str:
-    done = dict.fromkeys(
-        f"running `{prose.shortened(step.text, 120)}`" if isinstance(step, Run) else f"editing {step.path}"
-        for step in steps
-    )
-    return ", ".join(islice(done, 3)) + f" and {len(done) - 3} more" * (len(done) > 3)
+    commands = dict.fromkeys(f"`{prose.shortened(step.text, 120)}`" for step in steps if isinstance(step, Run))
+    paths = dict.fromkeys(step.path or "" for step in steps if isinstance(step, Event))
+    done = {"running": list(commands), "editing": list(paths)}
+    return " and ".join(f"{verb} {prose.listing(what, 2)}" for verb, what in done.items() if what)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from index.answers import fixes, prose
+from index.answers.errors import without_location
 from index.answers.fixes import Failure, Way
 from index.answers.names import Kind
 from index.answers.records import Records, Trace
@@ -21,6 +22,7 @@ class Insight:
     text: str
     why: str
     failure: Failure
+    slight: bool = False  # a slip that one edit mended, or an error that nobody took up
 
 
 def _in_vain(records: Records, failure: Failure, traces: Sequence[Trace]) -> str:
@@ -35,22 +37,27 @@ def _in_vain(records: Records, failure: Failure, traces: Sequence[Trace]) -> str
 
 
 def _insight(records: Records, traces: Sequence[Trace], recurs: bool) -> Insight | None:
-    """A slip that the next edit mended teaches nothing, unless it recurs or the agent found its cause."""
     if not (failure := fixes.failure_at(records, traces[0])):
         return None
     remedy, in_vain = failure.remedy, _in_vain(records, failure, traces)
-    met = f"`{prose.shortened(failure.run.text, 80)}` failed with “{prose.shortened(failure.line, 160)}”"
+    error = prose.shortened(without_location(failure.line), 160)
+    met = f"`{prose.shortened(failure.run.text, 100)}` failed with “{error}”"
     if not remedy:
-        return Insight(FAILED, f"{met}, also after {in_vain}.", "", failure) if in_vain else None
+        ending = f", also after {in_vain}" if in_vain else ", and no later run shows that it was cleared"
+        return Insight(FAILED, f"{met}{ending}.", "", failure, slight=not in_vain)
     if remedy.way is Way.RETRIED:
-        return Insight(FLAKY, f"{met}, then passed with no change on record.", "", failure)
+        return Insight(FLAKY, f"{met}, then passed unchanged.", "", failure)
     why = remedy.explanation if prose.EXPLAINING.search(remedy.explanation) else ""
     commands = remedy.way is Way.REPLACED or any(isinstance(step, Run) for step in remedy.steps)
-    if not (why or commands or recurs or in_vain):
-        return None
-    done = fixes.summary(remedy)
-    tried = f" It had not helped to try {in_vain}." if in_vain and in_vain != done else ""
-    return Insight(WORKED, f"{met}. It was cleared by {done}.{tried}", why, failure)
+    done = fixes.summary(failure)
+    tried = f" It had not helped to try {in_vain}." if in_vain and not done.startswith(in_vain) else ""
+    return Insight(
+        WORKED,
+        f"{met}. It was cleared by {done}.{tried}",
+        why,
+        failure,
+        slight=not (why or commands or recurs or in_vain),
+    )
 
 
 def _insights(records: Records, traces: Sequence[Trace], tries: int) -> Iterator[Insight]:
@@ -69,9 +76,15 @@ def _insights(records: Records, traces: Sequence[Trace], tries: int) -> Iterator
 
 
 def insights(records: Records, limit: int, error: str = "") -> list[Insight]:
-    """Return the latest insights, one for each error; or those about errors with some words."""
+    """Return the latest insights, or those about errors with some words: one for each error, the slight ones last."""
     traces = (
         fixes.occurrences(records, error)[0] if error else records.latest(Kind.ERROR, max(LATEST_ERRORS, 8 * limit))
     )
-    found = islice(_insights(records, records.originals(traces), TRIES_EACH * limit + 6), limit)
-    return sorted(found, key=lambda insight: -insight.failure.run.event.time)
+    weighty: list[Insight] = []
+    slight: list[Insight] = []
+    for insight in _insights(records, records.originals(traces), TRIES_EACH * limit):
+        (slight if insight.slight else weighty).append(insight)
+        if len(weighty) == limit:
+            break
+    slight.sort(key=lambda insight: insight.verdict != WORKED)
+    return [*weighty, *slight][:limit]

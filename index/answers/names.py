@@ -4,10 +4,11 @@ import re
 from enum import IntEnum
 from hashlib import blake2b
 
-from index.words import QUESTION_WORDS, STOP_WORDS
+from index.words import STOP_WORDS, UNSPACED
 
 HASH_BITS = 44  # with the kind, six bytes in SQLite
-MAX_QUESTION, FEWEST_WORDS = 300, 3
+MAX_QUESTION = 300
+ASKING = frozenset(["how", "what", "where", "which", "who", "why"])
 WORD = re.compile(r"\w+")
 # A question with one of these words may be about something else each time.
 POINTING = frozenset(["this", "that", "these", "those", "it", "now", "here"])
@@ -32,8 +33,9 @@ def question_key(prompt: str) -> str:
     """Return the telling words of a question that stands by itself, and nothing for any other prompt."""
     if len(prompt) > MAX_QUESTION or not (words := WORD.findall(prompt.lower())):
         return ""
-    if not (prompt.endswith(("?", "？")) or words[0] in QUESTION_WORDS - {"do", "can", "when"}):
+    plain = words[0] in ASKING and POINTING.isdisjoint(words)
+    if not (plain or prompt.endswith(("?", "？"))):
         return ""
     telling = {word.removesuffix("s") for word in words if word not in STOP_WORDS}
-    enough = len(telling) >= FEWEST_WORDS - POINTING.isdisjoint(words) or (not prompt.isascii() and len(prompt) > 8)
-    return " ".join(sorted(telling)) if enough else ""
+    count = len(telling) + sum(map(len, UNSPACED.findall(prompt))) // 2
+    return " ".join(sorted(telling)) if count >= (2 if plain else 4) else ""

@@ -1,15 +1,17 @@
 """Picking the sentences of a conversation that are worth repeating."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from crdt.sessions import PROMPT, REPLY, Event
 
 MAX_READ = 6000  # characters of one message
+MAX_REASONS = 40  # weighed for one session
 SHORTEST, LONGEST = 35, 400
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _BREAK = re.compile(r"(?<=[.!?])(?<!\b[ei]\.[ge]\.)(?<!\d\.)\s+(?=[A-Z`*])|(?<=[。！？])")
-_MARKUP = re.compile(r"^(?:[-*+>•]\s+|\d+[.)]\s+|\[[ x]\]\s+)+|\*\*")
+_MARKUP = re.compile(r"^(?:[-*+>•]\s+|\d+[.)]\s+|\[[ x]\]\s+)+")
 _CHEER = re.compile(
     r"(?:perfect|great|excellent|good|done|all done|ok(?:ay)?|sure|yes|right|i see|got it"
     r"|now i (?:see|understand)[\w ]*|good (?:catch|point|question|idea|call)"
@@ -31,6 +33,7 @@ EXPLAINING = re.compile(
     re.I,
 )
 _FILLER = re.compile(r"(?:yes|no|ok|okay|sure|yep|go|continue|thanks|please|do it|commit|push|lgtm)\b", re.I)
+_FLAT_PLAN = re.compile(r"[^#]{0,60}: #+ ([^#]+)")
 _PLAN = re.compile(r"\A[^\n]{0,60}:\s*\n+#+ +")
 
 
@@ -42,11 +45,15 @@ def shortened(text: str, width: int) -> str:
     return (cut.rpartition(" ")[0] if " " in cut[width // 2 :] else cut) + "…"
 
 
+def listing(names: Sequence[str], limit: int = 8) -> str:
+    return ", ".join(names[:limit]) + f" and {len(names) - limit} more" * (len(names) > limit)
+
+
 def sentences(text: str) -> Iterator[str]:
     """Yield a message's statements: no code, tables, headings, cheers or announcements of the next step."""
     for line in _CODE.sub("", text[:MAX_READ]).splitlines():
         if (line := line.strip()) and not line.startswith(("|", "#", "---", "`★", "`─")):
-            for sentence in _BREAK.split(_MARKUP.sub("", line)):
+            for sentence in _BREAK.split(_MARKUP.sub("", line.replace("**", ""))):
                 if cheer := _CHEER.match(sentence):
                     sentence = sentence[cheer.end() :]
                 if sentence and not _NARRATION.match(sentence):
@@ -55,12 +62,16 @@ def sentences(text: str) -> Iterator[str]:
 
 def gist(text: str, width: int = 240) -> str:
     """Return a message's opening statements."""
-    taken = ""
+    taken: list[str] = []
     for sentence in sentences(text):
-        if sentence.endswith("?") or (len(taken) > width // 2 and len(taken) + len(sentence) > width):
+        length = sum(map(len, taken))
+        if length > width // 2 and length + len(sentence) > width:
             break
-        taken += sentence + (" " if sentence[-1] in ".!:;。！" else "; ")
-    return shortened(taken.rstrip(" ;:"), width)
+        if not sentence.endswith("?"):
+            taken.append(sentence if sentence[-1] in ".!:;。！" else f"{sentence};")
+    while len(taken) > 1 and taken[-1].endswith(":"):  # what it leads up to was left out
+        del taken[-1]
+    return shortened(" ".join(taken).rstrip(";:"), width)
 
 
 def telling(texts: Iterable[str], *wordings: re.Pattern[str]) -> Iterator[str]:
@@ -73,11 +84,31 @@ def telling(texts: Iterable[str], *wordings: re.Pattern[str]) -> Iterator[str]:
                     yield sentence
 
 
+def reasons(events: Sequence[Event], limit: int, about: Sequence[str] = ()) -> list[str]:
+    """Return the sentences that decide or explain most; of equals, the latest. With words, only those about them."""
+    replies = (event.text for event in reversed(events) if event.kind == REPLY)
+    fitting = (text for text in replies if not about or any(word in text.lower() for word in about))
+    found = dict.fromkeys(islice(telling(fitting, DECIDING, EXPLAINING), MAX_REASONS))
+
+    def weight(sentence: str) -> int:
+        shared = sum(word in sentence.lower() for word in about)
+        firm = bool(DECIDING.search(sentence)) + bool(EXPLAINING.search(sentence.replace("because", "")))
+        return 2 * shared + firm if shared or not about else -1
+
+    return [sentence for sentence in sorted(found, key=weight, reverse=True)[:limit] if weight(sentence) >= 0]
+
+
 def request(prompt: str, width: int = 200) -> str:
     """Return what a prompt asks for: of a pasted plan, its heading."""
     if plan := _PLAN.match(prompt):
         prompt = prompt[plan.end() :].partition("\n")[0]
     return shortened(prompt, width)
+
+
+def title(text: str) -> str:
+    """Return a session's title; of one cut from a pasted plan, the plan's heading."""
+    plan = _FLAT_PLAN.match(text)
+    return plan[1] if plan else text
 
 
 def is_task(event: Event) -> bool:
@@ -86,4 +117,6 @@ def is_task(event: Event) -> bool:
 
 
 def closing_reply(turn: Iterable[Event]) -> str:
-    return next((event.text for event in reversed(list(turn)) if event.kind == REPLY), "")
+    """Return a turn's last reply, or a fuller one just before it if that says no more than `All green`."""
+    replies = [event.text for event in turn if event.kind == REPLY][-3:][::-1]
+    return next((text for text in replies if len(gist(text)) >= 2 * SHORTEST), replies[0] if replies else "")

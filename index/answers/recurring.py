@@ -50,7 +50,7 @@ def frictions(records: Records, limit: int) -> list[Friction]:
         if events <= told:  # another line of the same failures
             continue
         told |= events
-        if failures := fixes.best_failures(records, traces, 1, TRIES):
+        if failures := fixes.best_failures(fixes.failures_of(records, traces, TRIES), 1):
             found.append(Friction(failures[0], sessions, len(traces), traces[0].time))
         if len(found) == limit:
             break

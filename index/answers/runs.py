@@ -27,7 +27,9 @@ class Run:
             self.errors = errors_in(result.text, surely=bool(result.exit and self.script.invocations))
             if not self.script.invocations:  # what a search printed is not its own error
                 self.errors = {key: line for key, line in self.errors.items() if key.startswith("command not found")}
-            self.outcome = Outcome.FAILED if result.exit or self.errors else Outcome.UNKNOWN
+            self.outcome = (
+                Outcome.FAILED if self.errors or (result.exit and not self.script.masked) else Outcome.UNKNOWN
+            )
         elif self.script.invocations and (self.script.masked or result.exit is None) and has_verdict(result.text):
             self.errors, self.outcome = errors_in(result.text), Outcome.FAILED
         else:
@@ -36,6 +38,10 @@ class Run:
     @property
     def keys(self) -> set[str]:
         return {invocation.key for invocation in self.script.invocations}
+
+    @property
+    def checks(self) -> bool:
+        return all(invocation.check for invocation in self.script.invocations)
 
     @property
     def text(self) -> str:

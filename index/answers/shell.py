@@ -29,6 +29,8 @@ _NOISE = re.compile(r"\s(?:2>&1|[12&]?>\s?/dev/null)|^(?:(?:do|then|else)\s|[({!
 _ASSIGNMENT = re.compile(rf"\w+=(?:{_QUOTED}|\$\([^()]*+\)|[^\s\"'])*+\s*", re.S)
 _QUOTE = re.compile(_QUOTED, re.S)
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
+_CAPTURING = re.compile(r"\w+=\"?\$\([^)]*\(")  # too nested for `_ASSIGNMENT`
+_CHECK = re.compile("test|lint|build|check|vet|fmt|format")
 _PATH = re.compile(r"[\w./@+-]*\w\.[A-Za-z]\w*")
 
 
@@ -46,6 +48,18 @@ class Invocation(NamedTuple):
     @property
     def family(self) -> str:
         return family_of(self.text)
+
+    @property
+    def check(self) -> str:
+        """Which kind of check this is, if it is one. A check shows whether work is right, and is not the work."""
+        found = _CHECK.search(self.family)
+        return found[0] if found else ""
+
+    @property
+    def whole(self) -> bool:
+        """Whether it names no single file or test."""
+        arguments = _words(self.text)[self.family.count(" ") + 1 :]
+        return all(word.startswith("-") or word in (".", "./...") for word in arguments)
 
 
 class Script(NamedTuple):
@@ -75,6 +89,8 @@ def family_of(command: str) -> str:
 
 
 def _is_idle(program: str, words: list[str], text: str) -> bool:
+    if words[-1] in ("--help", "--version") or _CAPTURING.match(text):
+        return True
     if program == "git":
         return len(words) < 2 or words[1] in IDLE_GIT
     return program in IDLE and not (program == "sed" and " -i" in text)

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from index.answers.digest import listing
 from index.answers.names import Kind
+from index.answers.prose import listing
 from index.answers.records import JOINED, Records
 from index.reader import Index
 from index.scope import Scope

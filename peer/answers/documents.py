@@ -17,13 +17,15 @@ from index.reader import ID_LENGTH, printed_id
 from index.search import engine
 from index.search.request import Request
 from index.sources import Source
+from index.words import stems
 from peer.answers.results import Digest, Document, Results
 from peer.recall.results import Origin
 
-NOTES, INSIGHTS, COMMANDS = 6, 3, 5
+NOTES, INSIGHTS, COMMANDS, REASONS = 6, 3, 5, 4
+TOPIC_EVENTS = 800
 WITHDRAWN = "rejected", "superseded", "stale"
 HOME_FOLDER = re.compile(r"(?<![\w.-])/(?:Users|home)/[^/\s`'\"]+")
-MAX_TURNS, SAID = 40, 700
+MAX_TURNS, SAID = 40, 450
 
 
 def _facts(origin: Origin) -> str:
@@ -37,7 +39,7 @@ def _section(heading: str, lines: Iterable[str]) -> Iterator[str]:
 
 
 def _session(digest: Digest, *more: str) -> str:
-    heading = f"## {prose.request(digest.title or digest.task, 80)}\n\n{_facts(digest)}\n"
+    heading = f"## {prose.shortened(prose.title(digest.title) or digest.task, 80)}\n\n{_facts(digest)}\n"
     return "\n".join([heading, *(f"- **Note:** {mark}" for mark in digest.marks), digest.markdown, *more])
 
 
@@ -75,8 +77,10 @@ def of_topic(records: Records, results: Results, topic: str, now: int, limit: in
     noted = (" ".join([f"- {one.snippet} ({one.id})", *one.marks]) for one in map(results.hit, notes))
     parts = list(_section("Notes", noted))
     for hit in sessions:
-        found = digest_of(records, hit.source, records.walk.turn(At(*located(hit.at))))
-        digest = results.digest(replace(found, open=[], commands=[]), hit.marks)
+        events = [*records.walk.tail(hit.source.id, TOPIC_EVENTS), *records.walk.turn(At(*located(hit.at)))]
+        found = digest_of(records, hit.source)
+        reasons = [one for one in prose.reasons(events, REASONS, stems(topic)) if one[:60] not in found.conclusion]
+        digest = results.digest(replace(found, latest="", decisions=reasons, open=[], commands=[]), hit.marks)
         parts.append(_session(digest, f"- **Match ({hit.matched}):** {hit.snippet}"))
     if sessions:
         parts += _lessons(records.within(subjects=[hit.source.subject for hit in sessions]), results, INSIGHTS - 1)
@@ -101,7 +105,7 @@ def of_session(records: Records, results: Results, source: Source, *more: str) -
         f"{_facts(digest)}\n\n" + "".join(f"- **Note:** {mark}\n" for mark in digest.marks) + digest.markdown,
         *_lessons(records.within(subjects=[source.subject]), results, INSIGHTS),
     ]
-    return _document(prose.request(source.title or digest.task, 80), [*parts, *more], [source])
+    return _document(prose.shortened(prose.title(source.title) or digest.task, 80), [*parts, *more], [source])
 
 
 def shared(records: Records, results: Results, source: Source, redact: Callable[[str], str]) -> Document:

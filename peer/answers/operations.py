@@ -143,8 +143,10 @@ async def fix(
     def run(index: Index, results: Results) -> Fixes:
         records = records_of(call, index, project or EVERY_PROJECT, machine)
         traces, exact = fixes.occurrences(records, error)
-        found = [results.fix(Fix, failure) for failure in fixes.best_failures(records, traces, limit)]
-        return Fixes(error, exact, fixes.session_count(records, traces), found)
+        failures = fixes.failures_of(records, traces, max(fixes.MAX_TRIED, 2 * limit))
+        searched = [] if traces else list(fixes.searched_failures(records, error))
+        found = [results.fix(Fix, failure) for failure in fixes.best_failures(searched or failures, limit)]
+        return Fixes(error, exact, fixes.session_count(records, traces) or len(searched), found)
 
     error = required(await call.read_input() if error == "-" else error, "fix connection refused")
     return await answer(call, run)
@@ -248,7 +250,10 @@ async def restore(
             hint="`peer restore PATH` lists them.",
         )
 
-    return await answer(call, run)
+    result = await answer(call, run)
+    if isinstance(result, Restored) and result.redacted:
+        call.say("A secret in this span was redacted, so it is not exactly what the file held.")
+    return result
 
 
 @operation("share", Group.ANSWERS, Access.READ)

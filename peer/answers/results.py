@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from crdt.sessions import Event
 from index.answers import digest, fixes, insights, invocations, recurring
+from index.answers.errors import without_location
 from index.answers.runs import Run
 from peer.line.events import Event as Message
 from peer.net.contacts import PeerState
@@ -70,12 +71,13 @@ class Change(Struct, omit_defaults=True):
 
 class Fix(Origin):
     error: str
+    message: str  # the error without its file and line
     event: str
     command: str  # that failed
     way: str | None  # changed, replaced or retried; nothing if it was not cleared
     summary: str
     explanation: str
-    steps: list[Change]
+    steps: list[Change]  # the fix; with no `way`, only what was done next
     passed: str | None  # the command that then worked
 
 
@@ -177,17 +179,19 @@ class Results(Origins):
 
     def fix(self, shape: type[F], failure: fixes.Failure, **fields: Any) -> F:
         remedy, run = failure.remedy, failure.run
+        explanation, steps = (remedy.explanation, remedy.steps) if remedy else failure.aftermath
         return self(
             shape,
             failure.source,
             time=moment(run.event.time or failure.source.ended),
             error=failure.line,
+            message=without_location(failure.line),
             event=event_name(run.event.id),
             command=run.text[:MAX_COMMAND],
             way=remedy.way.value if remedy else None,
-            summary=fixes.summary(remedy) if remedy else "",
-            explanation=remedy.explanation if remedy else "",
-            steps=[_change(step) for step in remedy.steps[:MAX_STEPS]] if remedy else [],
+            summary=fixes.summary(failure),
+            explanation=explanation,
+            steps=[_change(step) for step in steps[:MAX_STEPS]],
             passed=remedy.passed.text[:MAX_COMMAND] if remedy else None,
             **fields,
         )
