@@ -35,8 +35,9 @@ def before_edit(index: Index, scope: Scope, path: str) -> Advice | None:
     records = Records(index, scope)
     last = {trace.source: trace for trace in reversed(records.traces([Kind.FILE.number(path)], True, 200))}
     for trace in sorted(last.values(), key=lambda trace: -trace.time)[:EDITS_READ]:
-        if decision := decision_in(records.walk.turn(trace.at), path):
-            return Advice(f"When {path} was changed before: {decision}", records.source(trace.source), f"edit {path}")
+        source = records.source(trace.source)
+        if records.stands(source) and (decision := decision_in(records.walk.turn(trace.at), path)):
+            return Advice(f"When {path} was changed before: {decision}", source, f"edit {path}")
     return None
 
 
@@ -56,7 +57,9 @@ def before_command(index: Index, scope: Scope, script: str, search_path: str | N
         for trace in records.traces([name], Outcome.FAILED, FAILURES_READ):
             errors = [one for one in records.traces_in([trace.source], Kind.ERROR) if one.at == trace.at]
             failure = next(fixes.failures_of(records, errors), None)
-            if failure and failure.remedy and failure.remedy.way is Way.REPLACED and not _is_lack(failure):
+            if not failure or _is_lack(failure) or not records.stands(failure.source):
+                continue
+            if failure.remedy and failure.remedy.way is Way.REPLACED:
                 text = f"`{invocation.key}` failed before: {failure.line}\nIt worked by {fixes.summary(failure)}."
                 return Advice(text, failure.source, f"command {invocation.key}")
     return None
@@ -97,7 +100,7 @@ def after_failure(index: Index, scope: Scope, output: str) -> Advice | None:
     records = Records(index, scope)
     traces, _ = fixes.occurrences(records, output, loosely=False)
     for failure in fixes.failures_of(records, traces, FAILURES_READ):
-        remedy = failure.remedy
+        remedy = failure.remedy if records.stands(failure.source) else None
         if not remedy or remedy.way is Way.RETRIED or not remedy.direct or len(remedy.steps) > fixes.FEW_STEPS:
             continue
         lines = [f"This error was met before: {prose.shortened(failure.line, 200)}"]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from crdt.sessions import CHUNK
 from index.answers.names import Kind
 from index.answers.walking import At, Walk
+from index.projections.verdicts import ACCEPTED, Verdict, rulings
 from index.reader import Index
 from index.scope import Scope
 from index.sources import SUBAGENT, Source, sources_where
@@ -75,6 +76,15 @@ class Records:
             found = sources_where(self.db, "id = ?", number)
             self._sources[number] = found[0] if found else Source(number, 0, b"", CHUNK, b"", b"")
         return self._sources[number]
+
+    def verdict(self, source: Source) -> Verdict | None:
+        ruling = rulings(self.index, [source.subject], self.scope.visibility).get(source.subject)
+        return ruling.verdict if ruling else None
+
+    def stands(self, source: Source) -> bool:
+        """Whether nobody has marked a session or note as rejected, superseded or stale."""
+        verdict = self.verdict(source)
+        return not verdict or verdict.state == ACCEPTED
 
     def latest_sessions(self, limit: int) -> list[Source]:
         condition, values = self.condition

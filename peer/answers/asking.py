@@ -51,4 +51,6 @@ def file_named(call: Call, index: Index, path: str, project: str | None) -> tupl
 
 
 async def answer(call: Call, work: Callable[[Index, Results], T]) -> T:
-    return await call.machine.service(Indexing).read(lambda index: work(index, Results(index)))
+    return await call.machine.service(Indexing).read(
+        lambda index: work(index, Results(records_of(call, index, EVERY_PROJECT)))
+    )

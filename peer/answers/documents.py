@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from crdt.errors import PeerError
 from crdt.sessions import CHUNK, PROMPT, Event
@@ -13,6 +14,7 @@ from index.answers.invocations import usual_recipes
 from index.answers.records import Records
 from index.answers.walking import At, Walk
 from index.passages import NOTE, located
+from index.projections.verdicts import curated
 from index.reader import ID_LENGTH, printed_id
 from index.search import engine
 from index.search.request import Request
@@ -23,7 +25,6 @@ from peer.recall.results import Origin
 
 NOTES, INSIGHTS, COMMANDS, REASONS = 6, 3, 5, 4
 TOPIC_EVENTS = 800
-WITHDRAWN = "rejected", "superseded", "stale"
 HOME_FOLDER = re.compile(r"(?<![\w.-])/(?:Users|home)/[^/\s`'\"]+")
 MAX_TURNS, SAID = 40, 450
 
@@ -45,7 +46,8 @@ def _session(digest: Digest, *more: str) -> str:
 
 def _lessons(records: Records, results: Results, limit: int) -> Iterator[str]:
     found = map(results.insight, insights(records, limit))
-    return _section("What worked and what failed", (f"- {one.text} {one.why}".rstrip() for one in found))
+    lines = (" ".join(filter(None, ["-", one.text, one.why, f"({'; '.join([one.id, *one.marks])})"])) for one in found)
+    return _section("What worked and what failed", lines)
 
 
 def _document(title: str, parts: Iterable[str], sources: Iterable[Source]) -> Document:
@@ -55,9 +57,10 @@ def _document(title: str, parts: Iterable[str], sources: Iterable[Source]) -> Do
 
 
 def of_project(records: Records, results: Results, limit: int) -> Document:
-    items = records.index.items(f"item.{NOTE}", records.scope)[::-1]
-    standing = [item for item in items if item.text and item.fields.get("state") not in WITHDRAWN]
-    notes = sorted(standing, key=lambda item: item.fields.get("state") != "accepted")[:NOTES]
+    items = [(item, curated(item.fields)) for item in reversed(records.index.items(f"item.{NOTE}", records.scope))]
+    items.sort(key=lambda pair: not pair[1].verdict)
+    standing = (item for item, note in items if item.text and not note.deleted and records.stands(item.source))
+    notes = list(islice(standing, NOTES))
     sessions = records.latest_sessions(limit)
     commands = map(results.command, usual_recipes(records, COMMANDS))
     parts = [

@@ -36,7 +36,10 @@ from peer.answers.results import (
 )
 from peer.api.call import Call, Face
 from peer.api.operation import Access, Group, Limit, Project, Query, described, operation
-from peer.line.operations import inbox
+from peer.line import inbox
+from peer.line.feed import Audience
+from peer.line.posting import project_of
+from peer.line.service import Line
 from peer.net.service import Network
 from peer.recall.results import Origin, event_name
 from peer.recall.scopes import MachineName, Since
@@ -284,6 +287,8 @@ async def today(call: Call) -> Today:
     def run(index: Index, results: Results) -> Today:
         records = records_of(call, index, EVERY_PROJECT)
         recent = records_of(call, index, EVERY_PROJECT, since=RECENT)
+        audience = Audience(inbox.KINDS, project_of(call, index, None), visibility=records.scope.visibility)
+        unread = inbox.unread(index, audience, call.machine.service(Line).session(call))
         midnight = int(datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp() * 1000)
         count = records.within(since=midnight).session_count()
         errors = recurring.frictions(recent, 1) or recurring.frictions(records, 1)
@@ -294,11 +299,11 @@ async def today(call: Call) -> Today:
             today=count,
             sessions=[results(Origin, one) for one in records.latest_sessions(min(count or 3, TODAY_SESSIONS))],
             peers=peers,
-            messages=unread.messages,
-            more_messages=unread.more,
+            messages=unread.messages[:TODAY_MESSAGES],
+            more_messages=unread.more or len(unread.messages) > TODAY_MESSAGES,
             error=results.friction(errors[0]) if errors else None,
             question=results.question(asked) if asked else None,
         )
 
-    peers, unread = call.machine.service(Network).peers(), await inbox(call, peek=True, limit=TODAY_MESSAGES)
+    peers = call.machine.service(Network).peers()
     return await answer(call, run)

@@ -8,7 +8,10 @@ from msgspec import Struct
 from crdt.sessions import Event
 from index.answers import digest, fixes, insights, invocations, recurring
 from index.answers.errors import without_location
+from index.answers.records import Records
 from index.answers.runs import Run
+from index.signals.verdicts import mark
+from index.sources import Source
 from peer.line.events import Event as Message
 from peer.net.contacts import PeerState
 from peer.recall.results import Origin, Origins, event_name
@@ -164,6 +167,7 @@ class Today(Struct):
     question: Question | None
 
 
+T = TypeVar("T", bound=Origin)
 F = TypeVar("F", bound=Fix)
 
 
@@ -175,7 +179,16 @@ def _change(step: Event | Run) -> Change:
 
 
 class Results(Origins):
-    """Turns what the index found into results."""
+    """Turns what the index found into results. Each carries the verdict on its session, if there is one."""
+
+    def __init__(self, records: Records) -> None:
+        super().__init__(records.index)
+        self.records = records
+
+    def __call__(self, shape: type[T], source: Source, **fields: Any) -> T:
+        verdict = self.records.verdict(source)
+        marks = dict.fromkeys([*([mark(verdict)] if verdict else []), *fields.pop("marks", ())])
+        return super().__call__(shape, source, marks=marks, **fields)
 
     def fix(self, shape: type[F], failure: fixes.Failure, **fields: Any) -> F:
         remedy, run = failure.remedy, failure.run

@@ -8,7 +8,7 @@ from crdt.log import wall_ms
 from crdt.sessions import CHUNK
 from index.answers import advice, prose, shell
 from index.answers.advice import Advice
-from index.answers.digest import digest_of, listing
+from index.answers.digest import digest_of
 from index.answers.errors import has_verdict
 from index.answers.records import Records, thread_of
 from index.reader import Index
@@ -64,7 +64,7 @@ def _recent_work(index: Index, scope: Scope) -> list[Piece]:
     pieces: list[Piece] = []
     for digest in islice((one for one in digests if one.task and (one.conclusion or one.files)), RECENT_SESSIONS):
         lines = [prose.shortened(digest.task, 110), prose.shortened(digest.conclusion, 170)]
-        lines += [f"Edited: {prose.shortened(listing(digest.files, 3), 110)}"] * bool(digest.files)
+        lines += [f"Edited: {prose.shortened(prose.listing(digest.files, 3), 110)}"] * bool(digest.files)
         lines += [prose.shortened(item, 120) for item in digest.open[: 0 if pieces else 1]]
         pieces.append(
             Piece(
