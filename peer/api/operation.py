@@ -13,7 +13,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from functools import cached_property
-from typing import Annotated, Any, TypeVar, get_type_hints
+from types import NoneType
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta, Struct
@@ -60,6 +61,13 @@ Function = Callable[..., Awaitable[Any]]
 F = TypeVar("F", bound=Function)
 
 
+def _limits_inside(hint: Any) -> Any:
+    """Turn `Annotated[int | None, limits]` into `Annotated[int, limits] | None`, the only form that msgspec checks."""
+    inner, *notes = get_args(hint) if get_origin(hint) is Annotated else (None,)
+    kinds = get_args(inner)
+    return Annotated[kinds[0], *notes] | None if kinds[1:] == (NoneType,) else hint
+
+
 @dataclass
 class Operation:
     name: str
@@ -79,7 +87,8 @@ class Operation:
     def arguments(self) -> type[Struct]:
         hints = get_type_hints(self.function, include_extras=True)
         fields = [
-            (p.name, hints[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default) for p in self.parameters
+            (p.name, _limits_inside(hints[p.name]), msgspec.NODEFAULT if p.default is p.empty else p.default)
+            for p in self.parameters
         ]
         return msgspec.defstruct(self.function.__name__, fields, kw_only=True, forbid_unknown_fields=True)
 

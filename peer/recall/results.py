@@ -94,7 +94,7 @@ class Origins:
     def __init__(self, index: Index) -> None:
         self.projects, self.machines = index.projects, index.machines
 
-    def __call__(self, shape: type[T], source: Source, **fields: Any) -> T:
+    def __call__(self, shape: type[T], source: Source, /, **fields: Any) -> T:
         project = self.projects.at(source.place)
         common: dict[str, Any] = {
             "id": printed_id(source.subject),

@@ -1,8 +1,10 @@
 """Looking for text in a data folder as someone with the disk would: raw, decompressed, and among the index's terms."""
 
+import os
 import re
 import sqlite3
 from contextlib import closing, suppress
+from pathlib import Path
 
 import zstandard
 
@@ -26,7 +28,7 @@ def _contents(path):
 def remains(machine, word):
     """Return the names of the files that still hold a word, which is one lower-case term."""
     found = set()
-    for path in machine.data.rglob("*"):
+    for path in (Path(folder, name) for folder, _, names in os.walk(machine.data) for name in names):
         try:
             if path.is_file() and any(word.encode() in content for content in _contents(path)):
                 found.add(path.name)
