@@ -198,7 +198,9 @@ class Reader(LineReader):
             self.sidechains = dict([*self.sidechains.items(), (record.uuid or "", inline)][-_SIDECHAINS:])
             session = inline
         out.session(session)
-        if record.session_id != session:
+        if record.session_id == f"agent-{session}":  # then only its folder names the parent
+            out.parent(out.path.parent.parent.name if out.path.parent.name == "subagents" else None, "subagent")
+        elif record.session_id != session:
             out.parent(record.session_id, "subagent" if record.is_sidechain else "continuation")
         elif record.request_session_id:
             out.parent(record.request_session_id, "fork")

@@ -13,6 +13,7 @@ from peer.capture import state
 from peer.capture.finding import Found
 from peer.capture.lanes import BulkLane, Lane, WorkerDied
 from peer.capture.reading import UNSAVED, Batch, Job, Step
+from peer.capture.recording import Part
 from peer.capture.redaction import redactor_for
 from peer.capture.settings import CaptureSettings, Exclusions
 from peer.machine import Machine
@@ -51,9 +52,9 @@ class Intake:
         taken = {due.job.key for due in quick}
         bulk = [due for due in dues if due.job.key not in taken]
         try:
-            await self._read(self._quick, [due.job.found for due in quick])
-            for batch in _batches(bulk, BULK_BYTES):
-                await self._read(self._bulk, [due.job.found for due in batch])
+            await asyncio.gather(
+                self._read_all(self._bulk, _batches(bulk, BULK_BYTES)), self._read_all(self._quick, [quick])
+            )
         finally:
             for due in dues:
                 self.waiting.pop(due.job.key, None)
@@ -93,6 +94,10 @@ class Intake:
         elif (cursor.stamp, cursor.path) == (stamp, found.path):
             return None
         return _Due(Job(key, found, cursor), FILE_COST + found.source.cost(stamp[0], cursor), stamp[1], allowed_again)
+
+    async def _read_all(self, lane: Lane, batches: Iterable[list[_Due]]) -> None:
+        for batch in batches:
+            await self._read(lane, [due.job.found for due in batch])
 
     async def _read(self, lane: Lane, files: list[Found]) -> None:
         """Read each file once. One that the other lane has in hand is looked at again afterwards."""
@@ -151,14 +156,15 @@ class Intake:
             if bytes(step.cursor) != UNSAVED:
                 local[state.CURSORS, step.key] = step.cursor
             for part in step.parts:
-                subject = session_subject(jobs[step.key].found.agent, part.session)
-                generation = self.machine.replica.generation(subject)
-                local[state.stream_key(step.key, part.session)] = None if generation is None else part.stream
-                if part.bodies and part.session not in generations[step.key]:
-                    generations[step.key][part.session] = state.FORGOTTEN if generation is None else generation
-                    local[state.GENERATIONS, step.key] = generations[step.key]
-                if part.bodies and generation is not None:
-                    if subject not in spaces:
+                agent, seen = jobs[step.key].found.agent, generations[step.key]
+                deciding, generation = self._generation_of(agent, part)
+                forgotten = generation == state.FORGOTTEN
+                local[state.stream_key(step.key, part.session)] = None if forgotten else part.stream
+                if part.bodies and deciding not in seen:
+                    seen[deciding] = generation
+                    local[state.GENERATIONS, step.key] = seen
+                if part.bodies and not forgotten:
+                    if (subject := session_subject(agent, part.session)) not in spaces:
                         spaces[subject] = self._space_of(subject, part.place)
                     drafts += [Draft(CHUNK, subject, body, spaces[subject]) for body in part.bodies]
                     if part.place.root and part.place.root not in self._projects:
@@ -171,6 +177,14 @@ class Intake:
         if projects := {folder for topic, folder in local if topic == state.PROJECTS}:
             self._projects |= projects
             self._on_new_project()
+
+    def _generation_of(self, agent: str, part: Part) -> tuple[str, int]:
+        """Return a session and its generation: this one, or the forgotten parent that takes its subagents along."""
+        generation = self.machine.replica.generation
+        if part.started_by and generation(session_subject(agent, part.started_by)) is None:
+            return part.started_by, state.FORGOTTEN
+        own = generation(session_subject(agent, part.session))
+        return part.session, state.FORGOTTEN if own is None else own
 
     def _space_of(self, subject: bytes, place: Place) -> SpaceId:
         """A session goes on where its latest chunk from one's own machines is."""

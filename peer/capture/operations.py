@@ -70,7 +70,7 @@ def _reports(survey: Survey, log: Path) -> list[StoreReport]:
             title=agents.load(where.agent).title if where.agent in agents.names() else where.agent,
             store=where.folder,
             files=len(files),
-            sessions=len({session for key in own for session in sessions.get(key, ())}),
+            sessions=len({session for key in own for session, kept in sessions.get(key, {}).items() if kept >= 0}),
             waiting=sum(key not in own or own[key].stamp not in stamps for key, stamps in files.items()),
             excluded=sum(bool(cursor.excluded_by) for cursor in own.values()),
             redactions=sum(cursor.redactions for cursor in own.values()),

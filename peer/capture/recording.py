@@ -37,6 +37,7 @@ class Part(Struct):
     place: Place
     bodies: list[bytes]
     stream: msgspec.Raw
+    started_by: str = ""  # the session whose subagent this is
 
 
 @dataclass
@@ -198,7 +199,8 @@ class Recording(Transcript):
                 bodies.append(pack(self._chunk(session, opened, run)))
                 stream.position += len(run)
         self.title_waits |= bool(opened.title and not stream.position)
-        return Part(session, stream.place or Place(), bodies, msgspec.Raw(msgspec.msgpack.encode(stream)))
+        started_by = stream.parent.session if stream.parent and stream.parent.relation == "subagent" else ""
+        return Part(session, stream.place or Place(), bodies, msgspec.Raw(msgspec.msgpack.encode(stream)), started_by)
 
     def _chunk(self, session: str, opened: _Open, events: list[Event]) -> Chunk:
         stream = opened.stream

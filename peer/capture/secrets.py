@@ -19,14 +19,16 @@ _PLACEHOLDER = re.compile(
       | ^(?:true|false|null|none|nil|undefined|string|str|required|optional|password|pass|passwd|secret|token|pwd)$""",
     re.I | re.X,
 )
-_CODE = re.compile(r"[A-Za-z_$][\w$]*(?:(?:[?!]?\.|::|->)[A-Za-z_$][\w$]*)+!?|[\w$.:]+[(\[<].*|[&*!][A-Za-z_.]+")
+_CODE = re.compile(r"[A-Za-z_$][\w$]*(?:(?:[?!]?\.|::|->)[A-Za-z_$][\w$]*)+!?|[\w$.:]+[(\[<].*|[&*!+][A-Za-z_.]+")
 _WORDS = re.compile(
     r"[_$]*(?:[A-Z]?[a-z]+|[A-Z]+)(?:[_\-./: ]*(?:[A-Z][a-z]+|[A-Z]+(?![a-z]))|[_\-./: ]+[a-z]+)*+[.:!?]?"
 )
 _LOCATION = re.compile(r"[a-z][a-z+]*://|/[\w.-]+/|[A-Z]:\\")
 _PASSWORD_NAME = re.compile(r"(?i)pass(?:word|wd|phrase)?|pwd")
 _SETTING = re.compile(r"[A-Z\d_]+=[\"']?|-.*")
-_PUBLIC_ID = re.compile(r"(?:sha\d+|h1)[-:=]|(?:srv)?toolu_|(?:msg|req|call|resp|rs|fc|chatcmpl|session)[_-]|AAAA[BCE]")
+_PUBLIC_ID = re.compile(
+    r"(?:sha\d+|h1)[-:=]|(?:srv)?toolu_|(?:msg|req|call|resp|rs|fc|chatcmpl|session)[_-]|AAAA[BCE]|(?i:[0-9a-f-]+)$"
+)
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}")
 
 
@@ -79,7 +81,7 @@ def _token(label: str, *shapes: str) -> Rule:
 
 
 _NAME = (
-    r"(?i:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|credentials?|_auth"
+    r"(?i:pass(?:word|wd|phrase)|[_.]pass|[_.-]pwd|secret|token|credentials?|_auth"
     r"|(?:api|access|secret|private|auth|account|signing|encryption|master|license|client|app|service|role)[_.-]?key)"
     r"(?i:[_-]?(?:base|value|data|prod|dev|test|live|[0-9]))?"
 )

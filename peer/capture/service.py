@@ -1,7 +1,6 @@
 """Capture as the rest of a peer sees it. Readers load on first use, so that starting stays quick."""
 
 import asyncio
-import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +24,6 @@ from peer.machine import Machine, Service
 if TYPE_CHECKING:
     from peer.capture.intake import Intake
     from peer.capture.watching import Watcher
-
-logger = logging.getLogger(__name__)
 
 PROGRESS_SECONDS = 0.1
 RETRY_SECONDS = 3
@@ -52,11 +49,6 @@ class Capture(Service):
 
     def excludes(self, place: Place) -> bool:
         return Exclusions(self.machine.settings(CaptureSettings).exclude).cover(place)
-
-    def excludes(self, place: Place) -> bool:
-        """Say whether a place is in a project that is never captured."""
-        exclusions = Exclusions(self.machine.settings(CaptureSettings).exclude)
-        return bool(exclusions) and exclusions.cover(place)
 
     async def catch_up(self, progress: Progress | None = None, environment: Mapping[str, str] | None = None) -> None:
         """Return once all that is on disk now is in the log."""

@@ -1,5 +1,6 @@
 """The process that reads in bulk, at low priority. It ends when its input does, and so never outlives the peer."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -20,6 +21,7 @@ def framed(value: Batch | list[Step]) -> bytes:
 
 def main(log: Path) -> None:
     os.nice(NICENESS)
+    gc.set_threshold(100_000)  # records come and go by the million, and form no cycles
     batches, steps = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr  # a library's print must not land among the steps
     while length := int.from_bytes(batches.read(LENGTH)):
