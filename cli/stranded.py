@@ -12,6 +12,11 @@ from peer.api.operation import Access
 from peer.machine import Machine
 
 
+def _keep_waking() -> None:
+    """A thread wakes the event loop through a socket, and Codex's sandbox forbids sending even on that one."""
+    asyncio.get_running_loop().call_later(0.002, _keep_waking)
+
+
 def run_here(words: list[str], cause: client.Unreachable, output: bytearray | None) -> int:
     def tell(kind: str, *values: object) -> None:
         client.perform(kind, list(values), output)
@@ -20,6 +25,7 @@ def run_here(words: list[str], cause: client.Unreachable, output: bytearray | No
         return client.perform(kind, list(values), output)
 
     async def run() -> int:
+        _keep_waking()
         machine = Machine.open_read_only(Path(home.data_folder()))
         try:
             return await run_command(TerminalCall(machine, client.caller(), tell, request), words)

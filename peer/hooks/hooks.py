@@ -1,5 +1,7 @@
 """The memory that every session is offered: decisions, recent work, what bears on a prompt, and lessons about tools."""
 
+import asyncio
+from functools import partial
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -11,7 +13,13 @@ from index.answers.advice import Advice
 from index.answers.digest import digest_of
 from index.answers.errors import has_verdict
 from index.answers.records import Records, thread_of
-from index.reader import Index
+from enum import IntEnum
+from collections.abc import Callable
+from crdt.items import NOTE
+from index.projections.verdicts import ACCEPTED, curated, rulings
+from index.signals.verdicts import mark
+from peer.capture.service import Capture
+from index.reader import Index, StoredItem
 from index.scope import Scope
 from index.search.pertinence import pertinent
 from index.search.request import Request
@@ -30,23 +38,38 @@ NOT_TYPED = "<task-notification>", "<system-reminder>", "<subagent_notification>
 
 @contributor(When.START, When.AFTER_COMPACTION)
 async def decisions(call: HookCall) -> list[Piece]:
-    notes = await call.read(lambda index, scope: index.items("item.note", scope))
-    standing = [
-        note for note in notes if not note.fields.get("deleted") and note.fields.get("state") in (None, "accepted")
-    ]
-    standing.sort(key=lambda note: (bool(note.fields.get("state")), note.source.ended), reverse=True)
+    notes = await call.read(lambda index, scope: index.items(NOTE, scope))
+    standing = [(rank, note) for note in notes if (rank := _standing(note))]
+    standing.sort(key=lambda ranked: (ranked[0], ranked[1].source.ended), reverse=True)
     return [
         Piece(
             # A note that was cut here can still come whole when a prompt asks for it.
             key=key_of(note.source) + " cut" * (len(note.text) > NOTE_WIDTH),
             text=prose.shortened(note.text, NOTE_WIDTH),
-            reason="one of the project's latest notes",
+            reason=f"one of the project's latest {rank.name.lower()}s",
             priority=Priority.DECISION,
-            label="Decision" if note.fields.get("state") else "Note",
+            label=rank.name.capitalize(),
             source=note.source,
         )
-        for note in standing[:NOTES]
+        for rank, note in standing[:NOTES]
     ]
+
+
+class Standing(IntEnum):
+    NOTE = 1
+    DECISION = 2
+
+
+def _standing(note: StoredItem) -> Standing | None:
+    verdict, deleted = (found := curated(note.fields)).verdict, found.deleted
+    if deleted or (verdict and verdict.state != ACCEPTED):
+        return None
+    return Standing.DECISION if verdict or note.fields.get("type") in ("decision", "policy") else Standing.NOTE
+
+
+def _marks(index: Index, scope: Scope, source: Source) -> list[str]:
+    """Whether the session was since accepted, rejected or superseded."""
+    return [mark(ruling.verdict) for ruling in rulings(index, [source.subject], scope.visibility).values()]
 
 
 @contributor(When.START)
@@ -72,7 +95,7 @@ def _recent_work(index: Index, scope: Scope) -> list[Piece]:
                 text="\n".join(filter(None, lines)),
                 reason="one of the project's latest sessions",
                 priority=Priority.BACKGROUND,
-                label="Recent work",
+                label=", ".join(["Recent work", *_marks(index, scope, digest.source)]),
                 source=digest.source,
             )
         )
@@ -86,6 +109,7 @@ async def relevant(call: HookCall) -> list[Piece]:
         return []
 
     def find(index: Index, scope: Scope) -> list[Piece]:
+        scope = replace(scope, kinds=[CHUNK, "note"])
         return [
             Piece(
                 key=key_of(hit.source),
@@ -101,31 +125,30 @@ async def relevant(call: HookCall) -> list[Piece]:
     return await call.read(find)
 
 
-def _pieces(found: Advice | None, reason: str) -> list[Piece]:
-    return [Piece(key=found.key, text=found.text, reason=reason, source=found.source)] if found else []
+async def _advised(call: HookCall, reason: str, find: Callable[[Index, Scope], Advice | None]) -> list[Piece]:
+    def marked(index: Index, scope: Scope) -> list[Piece]:
+        if not (found := find(index, scope)):
+            return []
+        label = ", ".join(_marks(index, scope, found.source))
+        return [Piece(key=found.key, text=found.text, reason=reason, label=label, source=found.source)]
+
+    return await call.read(marked)
 
 
 @contributor(When.BEFORE_EDIT)
 async def earlier_decision(call: HookCall) -> list[Piece]:
-    edits = call.moment.tool.edits[:EDITED_FILES] if call.moment.tool else ()
-
-    def find(index: Index, scope: Scope) -> list[Piece]:
-        root = call.place.root
-        paths = (str(path.relative_to(root) if path.is_relative_to(root) else path) for path in map(Path, edits))
-        found = (advice.before_edit(index, scope, path) for path in paths)
-        return [piece for one in found for piece in _pieces(one, "a reason was given when this file was last changed")]
-
-    return await call.read(find)
+    root, pieces = await asyncio.to_thread(lambda: call.place.root), []
+    for path in map(Path, call.moment.tool.edits[:EDITED_FILES] if call.moment.tool else ()):
+        find = partial(advice.before_edit, path=str(path.relative_to(root) if path.is_relative_to(root) else path))
+        pieces += await _advised(call, "a reason was given when this file was last changed", find)
+    return pieces
 
 
 @contributor(When.BEFORE_COMMAND)
 async def working_invocation(call: HookCall) -> list[Piece]:
-    script, search_path = (
-        call.moment.tool.command[:MAX_SCRIPT] if call.moment.tool else "",
-        call.environment.get("PATH"),
-    )
-    found = await call.read(lambda index, scope: advice.before_command(index, scope, script, search_path))
-    return _pieces(found, "this command failed before")
+    script = call.moment.tool.command[:MAX_SCRIPT] if call.moment.tool else ""
+    find = partial(advice.before_command, script=script, search_path=call.environment.get("PATH"))
+    return await _advised(call, "this command failed before", find)
 
 
 @contributor(When.FAILURE, When.AFTER_TOOL)
@@ -137,13 +160,19 @@ async def earlier_fix(call: HookCall) -> list[Piece]:
     output = tool.output if whole else f"{tool.output[:MAX_OUTPUT]}\n{tool.output[-MAX_OUTPUT:]}"
     if call.moment.when is When.AFTER_TOOL and not (has_verdict(output) and shell.parse(tool.command).invocations):
         return []
-    found = await call.read(lambda index, scope: advice.after_failure(index, scope, output))
-    return _pieces(found, "the same error was cleared before")
+    return await _advised(call, "the same error was cleared before", partial(advice.after_failure, output=output))
 
 
 @contributor(When.BEFORE_COMPACTION)
 async def note_commit(call: HookCall) -> None:
     call.machine.service(Hooks).note_commit(call)
+
+
+@contributor(When.BEFORE_COMPACTION, When.END)
+async def capture_now(call: HookCall) -> None:
+    """Capture follows the transcript anyway. This only spares the wait where a folder cannot be watched."""
+    if call.moment.transcript:
+        await call.machine.service(Capture).read_now(call.moment.transcript)
 
 
 @contributor(When.AFTER_COMPACTION)

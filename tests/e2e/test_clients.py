@@ -36,7 +36,7 @@ def test_memory_reaches_the_model_by_itself_and_is_not_captured_again(machines, 
     seed(laptop, project)
     with open_client(name, laptop.environment, project) as client:
         laptop.run("install", name, "--no-service")
-        laptop.run("remember", "Staging needs the zeppelin tunnel", "--project", "example.com/dev/other")
+        laptop.run("remember", "Staging needs the zeppelin tunnel", cwd=laptop.home)
         steps = Shell("sh check.sh"), Read(pool), Edit(pool, "default_pool_size = 5", "default_pool_size = 9")
         turn = client.ask("Tidy up the configuration", *steps, Recall("zeppelin"), Say("All is tidy."))
 
