@@ -48,6 +48,14 @@ def outside_hosts() -> list[str]:
     return [host for host in hosts if isinstance(host, str) and not is_loopback(host)]
 
 
+def own_hosts(listening: Address) -> list[str]:
+    """Return the IPv4 addresses on which a listening socket can be advertised."""
+    outside = outside_hosts()
+    if listening.is_wildcard:
+        return outside
+    return [listening.host] if listening.host in ("127.0.0.1", *outside) else []
+
+
 def reachable_at(listening: Address) -> list[Address]:
     """Return the addresses that lead to a listening socket, the likeliest first."""
     if not listening.is_wildcard:

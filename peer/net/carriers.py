@@ -60,6 +60,25 @@ class Tcp:
         pass
 
 
+async def first_open(addresses: list[Address]) -> Address:
+    """Return the address that answers first, or the first of all if none does."""
+
+    async def knock(address: Address) -> Address:
+        (await Tcp(address).connect()).close()
+        return address
+
+    knocks = [asyncio.create_task(knock(address)) for address in addresses]
+    try:
+        for answered in asyncio.as_completed(knocks):
+            with suppress(Unreachable):
+                return await answered
+        return addresses[0]
+    finally:
+        for task in knocks:
+            task.cancel()
+        await asyncio.gather(*knocks, return_exceptions=True)
+
+
 def cause_of(error: OSError) -> str:
     if isinstance(error, TimeoutError):
         return "no answer"

@@ -15,7 +15,7 @@ from crdt.log import Log
 from crdt.roster import STATEMENTS, Admission, Card, Statement, read_statement, roster_of
 from peer.net.channel import Channel
 from peer.net.messages import Agreed, Evidence, Greeting, Proof, Reason, Refused
-from peer.net.tokens import spaces_in_common, tokens_for
+from peer.net.tokens import secrets_of, spaces_in_common, tokens_for
 
 SIGNED_AS = b"peer guest"
 MAX_INTRODUCED = 1024  # entries, each of which costs a stranger nothing and this machine a signature check
@@ -94,7 +94,7 @@ async def introduce(channel: Channel, log: Log) -> DeviceId:
         await channel.send(credentials(log, spaces))
 
     if channel.dialled:
-        common = spaces_in_common(log, binding, (await channel.receive(Evidence)).value)
+        common = spaces_in_common(secrets_of(log), binding, (await channel.receive(Evidence)).value)
         # When neither has heard of the other, one has to begin.
         await channel.send(credentials(log, _unless_revoked(log, device, common), cards=False))
         await hear()

@@ -41,8 +41,8 @@ Hear = Callable[["Link", Frame], None]
 
 
 class Link:
-    def __init__(self, channel: Channel, exchange: Exchange, rank: int, hear: Hear) -> None:
-        self.channel, self.exchange, self._hear = channel, exchange, hear
+    def __init__(self, channel: Channel, exchange: Exchange, via: str, rank: int, hear: Hear) -> None:
+        self.channel, self.exchange, self.via, self._hear = channel, exchange, via, hear
         self.device = exchange.remote
         self.rank = rank  # of two links between the same processes, both keep the higher
         self.ended: asyncio.Future[PeerError | None] = asyncio.get_running_loop().create_future()

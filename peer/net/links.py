@@ -81,7 +81,7 @@ class Links:
                     await self._changed.wait()
 
     def add(self, channel: Channel, party: Party, via: str, rank: int) -> Link:
-        link = Link(channel, Exchange(self.log, party[0], self._claims), rank, self._hear)
+        link = Link(channel, Exchange(self.log, party[0], self._claims), via, rank, self._hear)
         rival = self.live.get(party)
         if not self.log.shared_with(link.device) or (rival and not rival.ended.done() and rival.rank > rank):
             link.end()

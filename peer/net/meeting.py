@@ -5,9 +5,9 @@ import asyncio
 from crdt.errors import PeerError
 from peer.api.call import Call
 from peer.net.addresses import Address, reachable_at
-from peer.net.carriers import Carrier, Tcp
+from peer.net.carriers import Carrier, Tcp, first_open
 from peer.net.channel import Purpose, in_time
-from peer.net.codes import LIFETIME_SECONDS, new_code
+from peer.net.codes import LIFETIME_SECONDS, nameplate, new_code
 from peer.net.introduction import greet
 from peer.net.messages import Reason, Refused
 from peer.net.node import Node
@@ -17,6 +17,7 @@ from peer.net.routes import Route
 from peer.net.terms import terms_for
 
 LINK_SECONDS = 5
+FIND_SECONDS = 10
 
 
 def consequences(meeting: Meeting) -> str:
@@ -31,6 +32,8 @@ def asking(call: Call, *, always: bool = False, yes: bool) -> Consent:
     """A code that was carried over is consent enough, unless it merges two groups of machines."""
 
     async def consent(meeting: Meeting) -> None:
+        if meeting.known:
+            return
         call.say(consequences(meeting))
         merges = len(meeting.here) > 1 and len(meeting.there) > 1
         await call.confirm(f"Pair with {meeting.name}?", yes=yes or not (always or merges))
@@ -66,14 +69,30 @@ async def invite(call: Call, node: Node, space: str | None, *, yes: bool) -> Non
 
 
 async def join(call: Call, node: Node, code: str, at: Address | None, space: str | None, *, yes: bool) -> Paired:
-    if not at:
-        raise PeerError("No machine on this network shows that code.", hint="Add --at HOST:PORT, as it shows there.")
+    at = at or await _find(node, code)
     meeting = await meet(node, Tcp(at), space, asking(call, yes=yes), code)
-    route = Route(str(at), device=meeting.device)
     await node.show()
-    await node.routes.remember(route)
+    await node.routes.remember(Route(str(at), device=meeting.device))
+    node.routes.retry([str(at)])
     await node.links.until(lambda: meeting.device in node.links.devices, LINK_SECONDS)
     return Paired(meeting.device.hex(), meeting.name, meeting.space, meeting.there)
+
+
+async def _find(node: Node, code: str) -> Address:
+    """Return an address of the machine that advertises the code's public digits."""
+    presence = node.presence
+    try:
+        with presence.seeking():
+            await node.show()
+            if presence.browsing:
+                await node.links.until(lambda: presence.waiting_to_pair(nameplate(code)), FIND_SECONDS)
+            addresses = presence.waiting_to_pair(nameplate(code))
+    finally:
+        node.machine.spawn(node.show())
+    if not addresses:
+        hint = "Check the code, or add --at HOST:PORT as the other machine shows it."
+        raise PeerError("No machine on this network is waiting with that code.", hint=hint)
+    return await first_open(addresses)
 
 
 async def meet(node: Node, carrier: Carrier, space: str | None, consent: Consent, code: str | None = None) -> Meeting:

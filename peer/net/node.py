@@ -1,18 +1,24 @@
 """This machine among the others: its links, the routes that it dials, and the door at which it answers."""
 
 import asyncio
+from pathlib import Path
 from time import monotonic, time
+
+from msgspec import structs
 
 from crdt.keys import DeviceId
 from peer.machine import Machine
 from peer.net.addresses import Address, outside_hosts
 from peer.net.carriers import Tcp
+from peer.net.codes import nameplate
 from peer.net.contacts import other_machines
 from peer.net.door import Door
 from peer.net.linking import Linker
+from peer.net.hosts import tunnel_to
 from peer.net.links import Links
 from peer.net.presence import Presence
 from peer.net.routes import Route, Routes
+from peer.net.shells import AGENT
 from peer.net.signals import Signals
 
 WATCH_SECONDS = 5
@@ -42,10 +48,23 @@ class Node:
     async def show(self) -> None:
         """Listen and advertise while there is anyone to do it for."""
         invitation = self.door.invitation
-        await self.presence.update(bool(invitation or other_machines(self.log)), invitation.code if invitation else None)
+        await self.presence.update(bool(invitation or other_machines(self.log)), nameplate(invitation.code) if invitation else "")
 
     async def dial(self, route: Route) -> DeviceId:
-        return await self.linker.link(Tcp(Address.parse(route.target)), route)
+        if not route.ssh:
+            return await self.linker.link(Tcp(Address.parse(route.target)), route)
+        tunnel, found, _ = await tunnel_to(self.machine, route)
+        try:
+            return await self.linker.link(tunnel, found)
+        except BaseException:
+            tunnel.close()
+            raise
+
+    async def use_agent(self, path: str) -> None:
+        """An SSH agent's socket changes with each login, so a route whose agent is gone takes a caller's."""
+        for route in [way.route for way in self.routes.ways.values() if way.route.ssh]:
+            if not Path(route.environment.get(AGENT, "")).is_socket() and Path(path).is_socket():
+                await self.routes.remember(structs.replace(route, environment=route.environment | {AGENT: path}))
 
     async def _follow_rosters(self) -> None:
         with self.machine.changes(lambda change: change.rosters) as changed:

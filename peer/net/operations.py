@@ -36,16 +36,34 @@ async def pair(
 
 
 @operation("sync", Group.MACHINES, Access.ADMIN)
-async def sync(call: Call, *, yes: Yes = False) -> Synced:
-    """Exchange everything with every machine in reach, and return when it is done."""
+async def sync(
+    call: Call,
+    host: Annotated[str | None, described("an SSH host, which is paired on first contact and remembered")] = None,
+    *,
+    space: Space = None,
+    install: Annotated[bool, described("put Peer on the host if it has none, or an older one")] = False,
+    peer: Annotated[str, described("where `peer` is on the host", pattern=r"^[\w./@+ ~-]*$")] = "",
+    forget: Annotated[bool, described("stop logging in to the host; it stays paired")] = False,
+    yes: Yes = False,
+) -> Synced:
+    """Exchange everything with every machine in reach, or with one over SSH, and return when it is done."""
+    if host is None and (space or install or peer or forget):
+        raise BadArguments("That option goes with an SSH host.", hint="Run `peer sync HOST` with it.")
     network = call.machine.service(Network)
-    if not other_machines(call.machine.log):
+    if host is None and not other_machines(call.machine.log):
         return Synced(0, 0, [])
     node = await network.node()
+    from peer.net.routes import Route
     from peer.net.syncing import sync_all
+    from peer.net.visiting import leave_alone, visit
 
-    before = node.links.traffic()
-    await sync_all(call, node)
+    before, device = node.links.traffic(), None
+    if host is None:
+        await sync_all(call, node)
+    elif forget:
+        device = await leave_alone(node, Route(host, ssh=True))
+    else:
+        device = await visit(call, node, Route(host, ssh=True, command=peer), space=space, install=install, yes=yes)
     sent, received = (now - then for now, then in zip(node.links.traffic(), before, strict=True))
-    await call.machine.service(Indexing).caught_up()
-    return Synced(sent, received, network.peers())
+    await call.machine.service(Indexing).caught_up(call.progress)
+    return Synced(sent, received, [state for state in network.peers() if not device or state.device == device.hex()])

@@ -28,6 +28,7 @@ class Meeting(NamedTuple):
     space: str | None  # its name; None when the two share everything
     here: list[str]  # the machines on each side
     there: list[str]
+    known: bool  # the two share that already
 
 
 Consent = Callable[[Meeting], Awaitable[None]]
@@ -91,14 +92,15 @@ async def pair(
     space = _agreed_space(mine, theirs)
     if space in log.rosters and {device, log.me} & log.rosters[space].revoked:
         raise Refused(Reason.REVOKED)
+    known = space in log.shared_with(device)
     if space == PERSONAL:
         own = other_machines(log) & log.personal.members
         here = [log.name, *sorted(name_of(log, machine) for machine in own)]
-        meeting = Meeting(device, theirs.name, None, here, (await channel.swap(Devices(here))).names)
+        meeting = Meeting(device, theirs.name, None, here, (await channel.swap(Devices(here))).names, known)
     else:
         await channel.swap(Agreed())
         name = (mine if mine.space else theirs).space_name
-        meeting = Meeting(device, theirs.name, name or space.hex(), [log.name], [theirs.name])
+        meeting = Meeting(device, theirs.name, name or space.hex(), [log.name], [theirs.name], known)
     if consent:
         try:
             await consent(meeting)

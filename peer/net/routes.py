@@ -112,10 +112,10 @@ class Routes:
         await self._store({str(route): route})
         self._links.stir()
 
-    async def forget(self, route: Route) -> bool:
-        known = str(route) in self.ways
-        await self._drop([str(route)] * known)
-        return known
+    async def forget(self, way: Way) -> None:
+        if way.attempt:
+            way.attempt.cancel()
+        await self._drop([str(way.route)])
 
     def addresses(self) -> list[Route]:
         """Return the saved TCP routes, the most recently used first."""

@@ -11,12 +11,11 @@ from peer.machine import Machine, Service
 from peer.net.contacts import Contact, PeerState, other_machines, peer_states, stored_contacts
 from peer.net.loading import load
 from peer.net.signals import MAX_SIGNAL, Signal, Signals
+from peer.net.stdio import STREAM
 
 if TYPE_CHECKING:
     from peer.net.link import Link
     from peer.net.node import Node
-
-STREAM = "link"  # what `peer stdio` opens for an SSH caller
 
 
 class Network(Service):
@@ -32,6 +31,10 @@ class Network(Service):
                 await changed.wait()
                 changed.clear()
         await (await self.node()).run()
+
+    async def notice(self, environment: Mapping[str, str]) -> None:
+        if self._node and (agent := environment.get("SSH_AUTH_SOCK")):
+            await self._node.use_agent(agent)
 
     async def close(self) -> None:
         if self._node:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from time import monotonic
 
 from crdt.keys import DeviceId
 from peer.api.call import Call
@@ -14,10 +15,12 @@ PROGRESS_SECONDS = 0.2
 
 async def sync_all(call: Call, node: Node) -> None:
     await node.show()
+    whole = False
     for _ in range(ROUNDS):
+        if not whole:
+            await _reach_all(node)
         before = node.log.fingerprint()
-        await _reach_all(node)
-        if await settle(call, node, node.links.devices) and node.log.fingerprint() == before:
+        if (whole := await settle(call, node, node.links.devices)) and node.log.fingerprint() == before:
             break
     await node.links.save()
 
@@ -26,7 +29,13 @@ async def _reach_all(node: Node) -> None:
     links, routes = node.links, node.routes
     routes.hurry(asked=True)
     routes.dial_due()
-    await links.until(lambda: other_machines(node.log) <= links.devices or not routes.dialling())
+
+    def all_linked() -> bool:
+        return other_machines(node.log) <= links.devices
+
+    await links.until(all_linked, node.presence.browsed_at - monotonic())
+    routes.dial_due()
+    await links.until(lambda: all_linked() or not routes.dialling())
 
 
 async def settle(call: Call, node: Node, devices: Collection[DeviceId]) -> bool:

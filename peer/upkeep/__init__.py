@@ -1,0 +1,1 @@
+"""Keeping Peer running and up to date, here and on SSH hosts."""
