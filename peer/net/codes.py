@@ -14,7 +14,7 @@ def new_code() -> str:
 def read_code(typed: str) -> str:
     """A slip that shows in the code's shape is caught here, where it does not spend the one guess."""
     signs = "".join(filter(str.isalnum, typed))
-    if len(signs) != 9 or not signs.isascii():
+    if len(signs) != 9 or not (signs.isascii() and signs.isdecimal()):
         raise BadArguments(f"{typed!r} is not a pairing code.", hint="It has nine digits, as in 482-913-570.")
     return f"{signs[:3]}-{signs[3:6]}-{signs[6:]}"
 

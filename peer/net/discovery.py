@@ -43,7 +43,12 @@ class Discovery:
             name = os.urandom(8).hex()
             text = {"t": tokens(name.encode())} | ({"p": nameplate.encode()} if nameplate else {})
             self._advertised = AsyncServiceInfo(
-                SERVICE, f"{name}.{SERVICE}", port, properties=text, server=f"{name}.local.", parsed_addresses=self.hosts
+                SERVICE,
+                f"{name}.{SERVICE}",
+                port,
+                properties=text,
+                server=f"{name}.local.",
+                parsed_addresses=self.hosts,
             )
             # A random name cannot clash, so the half second of probing for one is left out.
             await self._zeroconf.async_register_service(self._advertised, cooperating_responders=True)

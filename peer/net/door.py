@@ -14,14 +14,15 @@ from peer.net.introduction import greet, introduce
 from peer.net.linking import Linker
 from peer.net.messages import Reason, Refused, Terms
 from peer.net.pairing import Invitation, check_code, pair
+from peer.net.tasks import Spawn
 from peer.net.terms import terms_for
 
 MAX_HANDSHAKES, MAX_HANDSHAKES_PER_HOST = 64, 24
 
 
 class Door:
-    def __init__(self, machine: Machine, linker: Linker) -> None:
-        self._machine, self._log, self._linker = machine, machine.log, linker
+    def __init__(self, machine: Machine, linker: Linker, spawn: Spawn) -> None:
+        self._machine, self._log, self._linker, self._spawn = machine, machine.log, linker, spawn
         self.invitation: Invitation | None = None
         self._handshakes: Counter[str] = Counter()
 
@@ -30,7 +31,7 @@ class Door:
             connection.close()
             return
         self._handshakes[source] += 1
-        task = self._machine.spawn(self._answer(connection, source))
+        task = self._spawn(self._answer(connection, source))
         task.add_done_callback(lambda _: self._release(source))
 
     async def serve_tunnel(self, reader: Reader, writer: Writer) -> None:

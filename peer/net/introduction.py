@@ -34,6 +34,8 @@ async def greet(channel: Channel, log: Log) -> Guest:
     key = log.key
     mine = Greeting(PROTOCOL, key.device, os.urandom(32))
     theirs = await channel.swap(mine)
+    if theirs.device == key.device:
+        raise Refused(Reason.ITSELF)
     dialler, listener = (mine, theirs) if channel.dialled else (theirs, mine)
     binding = digest(dialler.device + listener.device + dialler.challenge + listener.challenge)
     if channel.dialled:

@@ -72,12 +72,14 @@ class Reason(StrEnum):
     WRONG_CODE = "wrong-code"
     OTHER_TERMS = "other-terms"
     DECLINED = "declined"
+    PROTOCOL = "protocol"
 
 
 class Refusal(Message):
     """Ends a handshake. It carries no text, since it may come from anyone."""
 
     reason: Annotated[str, Meta(max_length=32)]
+    protocol: int = PROTOCOL
 
 
 EXPLANATIONS: dict[str, tuple[str, str]] = {
@@ -87,7 +89,10 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     Reason.REVOKED: ("One of the two machines has been revoked.", "Run `peer leave` on that one, then pair again."),
     Reason.DUPLICATE: ("The two machines are linked already.", ""),
-    Reason.ITSELF: ("That is this machine.", "Name another machine."),
+    Reason.ITSELF: (
+        "That is this machine.",
+        "Name another. If that is a copy of this one, run `peer leave` there first.",
+    ),
     Reason.BUSY: ("One of the two machines has as many links as it allows.", "Try again later."),
     Reason.UNINVITED: ("That machine is not waiting to pair.", "Run `peer pair` there for a new code."),
     Reason.WRONG_CODE: ("The pairing code was wrong, and is now spent.", "Run `peer pair` again for a new code."),
@@ -105,11 +110,12 @@ class Refused(PeerError):
         self.reason = reason
 
 
-class Incompatible(PeerError):
+class Incompatible(Refused):
     def __init__(self, theirs: int) -> None:
         older = "this machine" if theirs > PROTOCOL else "the other machine"
         message = f"This machine speaks protocol {PROTOCOL} and the other speaks {theirs}."
-        super().__init__(message, hint=f"Run `peer update` on {older}.")
+        PeerError.__init__(self, message, hint=f"Run `peer update` on {older}.")
+        self.reason = Reason.PROTOCOL
 
 
 class _Envelope(Struct):

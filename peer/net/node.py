@@ -13,13 +13,14 @@ from peer.net.carriers import Tcp
 from peer.net.codes import nameplate
 from peer.net.contacts import other_machines
 from peer.net.door import Door
-from peer.net.linking import Linker
 from peer.net.hosts import tunnel_to
+from peer.net.linking import Linker
 from peer.net.links import Links
 from peer.net.presence import Presence
 from peer.net.routes import Route, Routes
 from peer.net.shells import AGENT
 from peer.net.signals import Signals
+from peer.net.tasks import Tasks
 
 WATCH_SECONDS = 5
 
@@ -27,10 +28,11 @@ WATCH_SECONDS = 5
 class Node:
     def __init__(self, machine: Machine, signals: Signals) -> None:
         self.machine, self.log = machine, machine.log
-        self.links = Links(self.log, machine.spawn, signals)
-        self.routes = Routes(self.links, machine.spawn, self.dial)
+        self._tasks = Tasks(machine.spawn)
+        self.links = Links(self.log, self._tasks.spawn, signals)
+        self.routes = Routes(self.links, self._tasks.spawn, self.dial)
         self.linker = Linker(self.links, self.routes, lambda: self.presence.address)
-        self.door = Door(machine, self.linker)
+        self.door = Door(machine, self.linker, self._tasks.spawn)
         self.presence: Presence = Presence(machine, self.routes, self.door.accept)
 
     async def run(self) -> None:
@@ -42,13 +44,16 @@ class Node:
                 task.cancel()
 
     async def close(self) -> None:
-        await self.links.close()
         await self.presence.close()
+        await self._tasks.cancel()
+        await self.links.close()
 
     async def show(self) -> None:
         """Listen and advertise while there is anyone to do it for."""
         invitation = self.door.invitation
-        await self.presence.update(bool(invitation or other_machines(self.log)), nameplate(invitation.code) if invitation else "")
+        await self.presence.update(
+            bool(invitation or other_machines(self.log)), nameplate(invitation.code) if invitation else ""
+        )
 
     async def dial(self, route: Route) -> DeviceId:
         if not route.ssh:

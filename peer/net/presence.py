@@ -49,7 +49,11 @@ class Presence:
         return self._discovery is not None
 
     def problems(self) -> list[str]:
-        return [problem for problem in (self.failure and f"{self.failure} {self.failure.hint}", self._mdns_failure) if problem]
+        return [
+            problem
+            for problem in (self.failure and f"{self.failure} {self.failure.hint}", self._mdns_failure)
+            if problem
+        ]
 
     def waiting_to_pair(self, nameplate: str) -> list[Address]:
         sightings = self._discovery.sightings.values() if self._discovery else ()
@@ -131,6 +135,9 @@ class Presence:
 
     def _sift_now(self) -> None:
         """Dial only those who show that they have a member in common with this machine."""
-        sightings, secrets = self._discovery.sightings.values() if self._discovery else (), secrets_of(self._machine.log)
+        sightings, secrets = (
+            self._discovery.sightings.values() if self._discovery else (),
+            secrets_of(self._machine.log),
+        )
         fellows = (seen for seen in sightings if spaces_in_common(secrets, seen.occasion, seen.tokens))
         self._routes.sighted([str(address) for seen in fellows for address in seen.addresses])

@@ -24,9 +24,7 @@ class Input(Writer, Protocol):
 
 
 class Process:
-    def __init__(
-        self, stdin: Input, stdout: Reader, stderr: Reader, wait: Callable[[], Awaitable[int | None]]
-    ) -> None:
+    def __init__(self, stdin: Input, stdout: Reader, stderr: Reader, wait: Callable[[], Awaitable[int | None]]) -> None:
         self.stdin, self.stdout, self._wait = stdin, stdout, wait
         self._complaint = b""
         self._draining = asyncio.create_task(self._drain(stderr))
@@ -59,7 +57,9 @@ def host_parts(target: str) -> tuple[str | None, str, int | None]:
 def failure_of(target: str, status: int | None, complaint: str) -> PeerError:
     """Explain a command that ended before it had done its work."""
     if status == SSH_FAILED and REFUSALS.search(complaint):
-        return NeedsPerson(f"Cannot log in to {target}: {complaint}", hint=f"Make `ssh {target}` work without a prompt.")
+        return NeedsPerson(
+            f"Cannot log in to {target}: {complaint}", hint=f"Make `ssh {target}` work without a prompt."
+        )
     if status == SSH_FAILED:
         return Unreachable(f"Cannot connect to {target}: {complaint}", hint=f"Check that `ssh {target}` works.")
     return PeerError(f"The command on {target} failed. {complaint}".strip(), hint=f"Check that `ssh {target}` works.")

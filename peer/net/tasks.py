@@ -7,6 +7,25 @@ from typing import Any
 Spawn = Callable[[Coroutine[Any, Any, object]], asyncio.Task[Any]]
 
 
+class Tasks:
+    """Work that a connection may start at any moment, even while the machine is closing."""
+
+    def __init__(self, spawn: Spawn) -> None:
+        self._spawn = spawn
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[Any]:
+        self._running.add(task := self._spawn(work))
+        task.add_done_callback(self._running.discard)
+        return task
+
+    async def cancel(self) -> None:
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running)
+
+
 class Throttled:
     """Runs an action once, a moment after the first of any number of calls."""
 

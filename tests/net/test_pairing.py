@@ -1,16 +1,139 @@
-from tests.support.machines import eventually
+import asyncio
+
+import pytest
+
+from crdt.errors import BadArguments, PeerError
+from crdt.membership import founding
+from peer.net import meeting
+from peer.net.addresses import Address
+from peer.net.codes import read_code
+from tests.net.nodes import soon
+from tests.support.logs import texts, write
 
 
-def test_two_histories_merge_and_later_notes_follow(machines):
-    laptop, desktop = machines("laptop"), machines("desktop")
-    laptop.run("remember", "Staging needs the VPN")
-    desktop.run("remember", "The printer is called Gutenberg")
-    laptop.pair_with(desktop)
-    print(desktop.run("sync").stdout)
-    assert desktop.hits("VPN")
-    laptop.run("remember", "Deploys wait until Tuesday")
-    eventually(lambda: desktop.hits("Tuesday"))
-    print(laptop.run("status").stdout, laptop.diagnostics, desktop.diagnostics)
-    desktop.stop()
-    print(laptop.run("sync").stdout)
-    print(desktop.run("sync").stdout)
+async def found(host, name):
+    space, drafts = founding(host.log, name)
+    await host.log.append(drafts)
+    return space
+
+
+async def test_two_histories_merge(nodes):
+    laptop, desktop = await nodes("laptop"), await nodes("desktop")
+    await write(laptop.log, "one")
+    await write(desktop.log, "two")
+    await laptop.pair_with(desktop)
+    await desktop.sync()
+    assert texts(laptop.log) == texts(desktop.log) == ["one", "two"]
+    assert laptop.log.fingerprint() == desktop.log.fingerprint()
+    assert "laptop will be able to read and erase everything" in desktop.person.told[0]
+
+
+async def test_a_wrong_code_moves_nothing_and_is_the_only_guess(nodes):
+    laptop, stranger = await nodes("laptop"), await nodes("stranger")
+    before = laptop.log.fingerprint(), stranger.log.fingerprint()
+    waiting, code, at = await laptop.invite()
+    with pytest.raises(PeerError, match="code was wrong"):
+        await stranger.join(code[:-1] + str(9 - int(code[-1])), at)
+    with pytest.raises(PeerError, match="code was wrong"):
+        await waiting
+    with pytest.raises(PeerError):
+        await stranger.join(code, at)
+    assert (laptop.log.fingerprint(), stranger.log.fingerprint()) == before
+
+
+async def test_a_code_works_once(nodes):
+    laptop, desktop, late = await nodes("laptop"), await nodes("desktop"), await nodes("late")
+    waiting, code, at = await laptop.invite()
+    await desktop.join(code, at)
+    await waiting
+    with pytest.raises(PeerError, match="not waiting to pair"):
+        await late.join(code, at)
+
+
+async def test_an_unpaired_machine_listens_only_while_its_code_lasts(nodes, monkeypatch):
+    monkeypatch.setattr(meeting, "LIFETIME_SECONDS", 0.05)
+    laptop = await nodes("laptop")
+    assert laptop.network.listening is None
+    waiting, _, at = await laptop.invite()
+    with pytest.raises(PeerError, match="expired"):
+        await waiting
+    await soon(lambda: not laptop.network.listening)
+    with pytest.raises(ConnectionRefusedError):
+        await asyncio.open_connection(*at)
+
+
+async def test_a_machine_cannot_pair_with_itself(nodes):
+    laptop = await nodes("laptop")
+    waiting, code, at = await laptop.invite()
+    with pytest.raises(PeerError, match="That is this machine"):
+        await laptop.join(code, at)
+    waiting.cancel()
+
+
+async def test_two_meshes_merge_only_after_both_lists_are_shown_and_agreed(nodes):
+    a, b = await nodes.paired("a", "b")
+    c, d = await nodes.paired("c", "d")
+    await write(b.log, "from b")
+    await write(d.log, "from d")
+    waiting, code, at = await a.invite()
+    with pytest.raises(PeerError, match="without an answer"):
+        await c.join(code, at)
+    with pytest.raises(PeerError, match="declined"):
+        await waiting
+    assert "This side: c, d. The other side: a, b." in c.person.told[-1]
+    assert len(a.log.personal.authors) == len(c.log.personal.authors) == 2
+
+    await a.pair_with(c, yes=True)
+    await soon(lambda: all(texts(host.log) == ["from b", "from d"] for host in (a, b, c, d)))
+
+
+async def test_a_teammate_gets_one_space_and_nothing_else(nodes):
+    laptop, desktop = await nodes.paired("laptop", "desktop")
+    teammate = await nodes("teammate")
+    shop = await found(laptop, "shop")
+    await write(laptop.log, "private")
+    await write(laptop.log, "shared", shop)
+    await write(teammate.log, "theirs")
+    await laptop.pair_with(teammate, "Shop")
+    await write(teammate.log, "reply", shop)
+    await teammate.sync()
+    await laptop.sync()
+    assert texts(teammate.log) == ["reply", "shared", "theirs"]
+    assert texts(laptop.log) == ["private", "reply", "shared"]
+    assert [(state.name, state.own) for state in teammate.network.peers()] == [("laptop", False)]
+
+    laptop.network.share("who", b"for my machines")
+    laptop.network.share("who", b"for the shop", shop)
+    assert await soon(lambda: teammate.network.shared("who", shop)) == {laptop.log.me: b"for the shop"}
+    assert await soon(lambda: desktop.network.shared("who")) == {laptop.log.me: b"for my machines"}
+    assert [list(link.signals) for link in teammate.node.links.live.values()] == [[("who", shop)]]
+
+
+async def test_a_plain_member_cannot_invite_and_a_named_space_is_never_exceeded(nodes):
+    admin, member, third = await nodes("admin"), await nodes("member"), await nodes("third")
+    await found(admin, "shop")
+    await admin.pair_with(member, "shop")
+    for waiter, offered, asked in (member, "shop", None), (admin, None, "shop"), (admin, "shop", "other"):
+        waiting, code, at = await waiter.invite(offered)
+        with pytest.raises(PeerError, match="same space"):
+            await third.join(code, at, asked)
+        with pytest.raises(PeerError):
+            await waiting
+    assert third.network.peers() == []
+
+
+@pytest.mark.parametrize("typed", ["482-913-570", "482 913 570", "482913570", " 482–913–570\n"])
+def test_a_code_is_read_however_it_is_spaced(typed):
+    assert read_code(typed) == "482-913-570"
+
+
+@pytest.mark.parametrize("typed", ["", "482-913", "482-913-57O", "٤٨٢-913-570"])
+def test_a_slip_of_the_hand_does_not_spend_the_guess(typed):
+    with pytest.raises(BadArguments):
+        read_code(typed)
+
+
+@pytest.mark.parametrize("text", ["", "host", "host:port", "host:70000", "a@b:1", "host:1/path", "::1"])
+def test_a_bad_address_is_named(text):
+    with pytest.raises(BadArguments, match="not an address"):
+        Address.parse(text)

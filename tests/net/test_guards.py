@@ -1,0 +1,104 @@
+"""What must get nothing in, and what is refused for its size."""
+
+import asyncio
+from contextlib import suppress
+
+import pytest
+from msgspec import msgpack, structs
+
+from crdt.body import pack
+from crdt.entry import Draft, new_subject
+from crdt.errors import PeerError
+from crdt.frames import MAX_FRAME, PROTOCOL, Push
+from crdt.log import statement_draft
+from crdt.roster import Admission
+from peer.net.addresses import Address
+from peer.net.carriers import Tcp
+from peer.net.channel import Purpose, dial
+from peer.net.door import MAX_HANDSHAKES_PER_HOST
+from peer.net.messages import Hello, Incompatible, read_message
+from peer.net.routes import Route
+from tests.net.nodes import soon
+from tests.support.logs import texts, write
+
+
+def only_link(host):
+    (link,) = host.node.links.live.values()
+    return link
+
+
+async def test_an_unpaired_device_gets_nothing_in_or_out_even_if_it_admits_a_member(nodes):
+    laptop, _ = await nodes.paired("laptop", "desktop")
+    stranger = await nodes("stranger")
+    await write(laptop.log, "private")
+    await stranger.log.append([statement_draft(Admission(laptop.log.me))])
+    await write(stranger.log, "planted")
+    with pytest.raises(PeerError, match="not paired"):
+        await stranger.node.dial(Route(laptop.network.listening))
+    guest = stranger.node.linker.trust.contexts().guest
+    channel = await dial(await Tcp(laptop.node.presence.address).connect(), guest, Purpose.LINK)
+    with pytest.raises(PeerError, match="not paired"):
+        async with channel.handshake():
+            await channel.swap(Hello(PROTOCOL, b"process", 0))
+    assert (texts(laptop.log), texts(stranger.log)) == (["private"], ["planted"])
+    assert stranger.log.me not in laptop.log.personal.cards and laptop.log.me not in stranger.log.personal.cards
+
+
+async def test_a_tampered_entry_and_a_damaged_frame_are_counted_and_the_rest_flows(nodes):
+    laptop, desktop = await nodes.paired("laptop", "desktop")
+    await desktop.sync()
+    (entry,) = desktop.log._sign(desktop.log.key, [Draft("text", new_subject(), pack("forged"))])
+    altered_body = structs.replace(entry.signed, payload=entry.signed.payload[:-1] + b"!")
+    altered_signature = structs.replace(entry.signed, signature=bytes(64))
+    link = only_link(desktop)
+    link.send([Push([altered_body, altered_signature])])
+    await link.channel.write(b"\xc1 not a frame")
+    await write(desktop.log, "honest")
+    await soon(lambda: texts(laptop.log) and sum(laptop.state_of("desktop").refused.values()) == 3)
+    assert texts(laptop.log) == ["honest"] and not link.ended.done()
+
+
+async def test_an_oversized_frame_ends_the_link_and_a_new_one_follows(nodes):
+    laptop, desktop = await nodes.paired("laptop", "desktop")
+    link = only_link(desktop)
+    with suppress(PeerError):
+        await link.channel.write(bytes(MAX_FRAME + 1))
+    await link.ended
+    await write(desktop.log, "afterwards")
+    await soon(lambda: texts(laptop.log))
+    assert laptop.state_of("desktop").refused
+
+
+async def test_idle_connections_past_the_limit_are_dropped_and_links_carry_on(nodes):
+    laptop, desktop = await nodes.paired("laptop", "desktop")
+    idle = [await asyncio.open_connection(*laptop.node.presence.address) for _ in range(MAX_HANDSHAKES_PER_HOST + 1)]
+    assert await idle[-1][0].read() == b""
+    await write(desktop.log, "meanwhile")
+    await soon(lambda: texts(laptop.log))
+    for _, writer in idle:
+        writer.write(b"GET / HTTP/1.1\r\n\r\n")
+        writer.close()
+    await soon(lambda: not laptop.node.door._handshakes)
+
+
+async def test_something_that_is_not_peer_is_named_so(nodes):
+    laptop = await nodes("laptop")
+    server = await asyncio.start_server(lambda _, writer: writer.write(b"SSH-2.0-OpenSSH\r\n"), "127.0.0.1", 0)
+    with pytest.raises(PeerError, match="is not Peer"):
+        await laptop.join("123-456-789", Address(*server.sockets[0].getsockname()))
+    server.close()
+
+
+@pytest.mark.parametrize(("protocol", "older"), [(PROTOCOL + 1, "this machine"), (PROTOCOL - 1, "the other machine")])
+def test_another_protocol_says_which_machine_to_update(protocol, older):
+    with pytest.raises(Incompatible) as raised:
+        read_message(msgpack.encode({"type": "anything", "protocol": protocol}), Hello)
+    assert raised.value.hint == f"Run `peer update` on {older}."
+
+
+async def test_a_dialler_of_another_protocol_is_told_this_one(nodes):
+    laptop, desktop = await nodes.paired("laptop", "desktop")
+    channel = await desktop.node.linker.open(Tcp(laptop.node.presence.address), Purpose.LINK)
+    await channel.send(Hello(PROTOCOL + 1, b"process", 0))
+    assert msgpack.decode(await channel.read())["protocol"] == PROTOCOL
+    await channel.cleanup.aclose()
