@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from crdt.backlog import Progress, backlog
 from crdt.entry import LOCAL, PERSONAL, Header, SpaceId
+from crdt.errors import PeerError
 from crdt.keys import DeviceId
 from crdt.replica import Replica
 from crdt.store import Store
@@ -16,12 +17,17 @@ CONTACTS = "contact"  # the local topic, keyed by device
 MAX_REASONS = 16
 
 
+class NeedsPerson(PeerError):
+    """Trying again soon would only fill a server's log, or pester the person with prompts."""
+
+
 class Contact(Struct, omit_defaults=True):
     via: str = ""
     last_exchange: int = 0
     progress: dict[SpaceId, Progress] = {}
     error: str = ""
     hint: str = ""
+    needs_person: bool = False
     refused: dict[str, int] = {}  # entries and frames that were set aside, by reason
 
     def holds(self, header: Header) -> bool:
@@ -45,6 +51,7 @@ class PeerState(Struct, frozen=True):
     to_receive: int
     error: str
     hint: str
+    needs_person: bool  # the error will not pass by itself
     refused: dict[str, int]
 
 
@@ -85,6 +92,7 @@ def peer_states(replica: Replica, contacts: Mapping[DeviceId, Contact], linked: 
             to_receive=owed.to_receive,
             error=contact.error,
             hint=contact.hint,
+            needs_person=contact.needs_person,
             refused=dict(contact.refused),
         )
         states.append(state)

@@ -1,6 +1,7 @@
 """mDNS, which gives addresses and nothing else. The one home of zeroconf."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,6 +15,8 @@ SERVICE = "_peer-memory._tcp.local."
 MAX_SIGHTINGS = 256
 MAX_HOSTS = 8  # of one sighting
 RESOLVE_MS = 3000
+
+logging.getLogger("zeroconf").setLevel(logging.ERROR)  # it warns at length of every network that goes away
 
 
 class Sighting(NamedTuple):

@@ -14,8 +14,9 @@ from crdt.errors import PeerError
 from peer.machine import Machine
 from peer.net.carriers import Tunnel
 from peer.net.channel import in_time
+from peer.net.contacts import NeedsPerson
 from peer.net.loading import load
-from peer.net.routes import NeedsPerson, Route
+from peer.net.routes import Route
 from peer.net.settings import net_settings
 from peer.net.shells import AGENT, OwnSsh, Process, Shell, failure_of
 from peer.net.stdio import MARKER

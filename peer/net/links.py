@@ -13,8 +13,9 @@ from crdt.keys import DeviceId
 from crdt.log import Log, wall_ms
 from crdt.transaction import Change
 from peer.net.channel import Channel
-from peer.net.contacts import CONTACTS, Contact, stored_contacts
+from peer.net.contacts import CONTACTS, Contact, NeedsPerson, stored_contacts
 from peer.net.link import Link
+from peer.net.messages import is_lasting
 from peer.net.signals import Signals
 from peer.net.tasks import Spawn, Throttled
 
@@ -102,6 +103,7 @@ class Links:
         contact, told = self.contacts[device], (str(error), error.hint) if error else ("", "")
         if told != (contact.error, contact.hint) and not (error and device in self.devices):
             contact.error, contact.hint = told
+            contact.needs_person = isinstance(error, NeedsPerson) or is_lasting(error)
             self._touch(device)
 
     def note(self, link: Link) -> None:

@@ -118,6 +118,10 @@ class Incompatible(Refused):
         self.reason = Reason.PROTOCOL
 
 
+def is_lasting(error: PeerError | None) -> bool:
+    return isinstance(error, Refused) and error.reason in (Reason.STRANGER, Reason.REVOKED, Reason.PROTOCOL)
+
+
 class _Envelope(Struct):
     """All that every version of the protocol agrees on."""
 

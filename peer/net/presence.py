@@ -48,6 +48,10 @@ class Presence:
     def browsing(self) -> bool:
         return self._discovery is not None
 
+    @property
+    def sightings(self) -> list["Sighting"]:
+        return list(self._discovery.sightings.values()) if self._discovery else []
+
     def problems(self) -> list[str]:
         return [
             problem
@@ -56,8 +60,7 @@ class Presence:
         ]
 
     def waiting_to_pair(self, nameplate: str) -> list[Address]:
-        sightings = self._discovery.sightings.values() if self._discovery else ()
-        return [address for seen in sightings if seen.nameplate == nameplate for address in seen.addresses]
+        return [address for seen in self.sightings if seen.nameplate == nameplate for address in seen.addresses]
 
     @contextmanager
     def seeking(self) -> Iterator[None]:
@@ -135,9 +138,6 @@ class Presence:
 
     def _sift_now(self) -> None:
         """Dial only those who show that they have a member in common with this machine."""
-        sightings, secrets = (
-            self._discovery.sightings.values() if self._discovery else (),
-            secrets_of(self._machine.log),
-        )
-        fellows = (seen for seen in sightings if spaces_in_common(secrets, seen.occasion, seen.tokens))
+        secrets = secrets_of(self._machine.log)
+        fellows = (seen for seen in self.sightings if spaces_in_common(secrets, seen.occasion, seen.tokens))
         self._routes.sighted([str(address) for seen in fellows for address in seen.addresses])

@@ -13,8 +13,9 @@ from crdt.errors import PeerError
 from crdt.keys import DeviceId
 from crdt.log import wall_ms
 from peer.net.carriers import Unreachable
-from peer.net.contacts import members
+from peer.net.contacts import NeedsPerson, members
 from peer.net.links import Links
+from peer.net.messages import is_lasting
 from peer.net.tasks import Spawn
 
 ROUTES = "route"  # the local topic
@@ -23,10 +24,6 @@ FIRST_DELAY = 0.5
 LONGEST_DELAY, LONGEST_SSH_DELAY = 30, 120
 REFUSED_DELAY, LONGEST_REFUSED_DELAY = 600, 6 * 3600
 STABLE_SECONDS = 60
-
-
-class NeedsPerson(PeerError):
-    """Trying again soon would only fill a server's log, or pester the person with prompts."""
 
 
 class Route(Struct, omit_defaults=True):
@@ -148,7 +145,9 @@ class Routes:
             await self._dial(way.route)
             way.error = None
         except PeerError as error:
-            way.error = error
+            # An SSH login that leads nowhere is as costly to repeat as one that fails.
+            lasting = way.route.ssh and is_lasting(error)
+            way.error = NeedsPerson(str(error), hint=error.hint) if lasting else error
             self._report(way.route.device)
         finally:
             if isinstance(way.error, NeedsPerson):

@@ -10,6 +10,7 @@ from crdt.keys import DeviceId
 from peer.machine import Machine, Service
 from peer.net.contacts import Contact, PeerState, other_machines, peer_states, stored_contacts
 from peer.net.loading import load
+from peer.net.settings import NetSettings, net_settings
 from peer.net.signals import MAX_SIGNAL, Signal, Signals
 from peer.net.stdio import STREAM
 
@@ -55,6 +56,15 @@ class Network(Service):
     @property
     def listening(self) -> str | None:
         return str(self._node.presence.address) if self._node and self._node.presence.address else None
+
+    @property
+    def settings(self) -> NetSettings:
+        return net_settings(self.machine.settings)
+
+    @property
+    def hears_others(self) -> bool:
+        """Whether any other peer's advertisement arrives."""
+        return bool(self._node and self._node.presence.sightings)
 
     @property
     def linked(self) -> set[DeviceId]:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from crdt.errors import BadArguments, PeerError
 from peer.net.carriers import Reader, Unreachable, Writer
-from peer.net.routes import NeedsPerson
+from peer.net.contacts import NeedsPerson
 
 AGENT = "SSH_AUTH_SOCK"
 MAX_COMPLAINT = 2000

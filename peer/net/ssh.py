@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 import asyncssh
 
 from crdt.errors import PeerError
 from peer.net.carriers import Unreachable, cause_of
 from peer.net.channel import Broken
-from peer.net.routes import NeedsPerson
+from peer.net.contacts import NeedsPerson
 from peer.net.shells import Process, host_parts
 
 LOGIN_SECONDS, ATTENDED_LOGIN_SECONDS = 15, 120
@@ -76,7 +77,7 @@ class Login:
         user, host, port = host_parts(target)
         where: dict[str, Any] = {"host": host, "port": port or (), "username": user or ()}
         try:
-            configured = await asyncssh.SSHClientConnectionOptions.construct(client_keys=None, **where)
+            configured = await asyncssh.SSHClientConnectionOptions.construct(config=(), client_keys=None, **where)
             if through := through or configured.tunnel:
                 earlier, _, last = through.rpartition(",")
                 await self._reach(last.strip(), earlier, jumps - 1)
@@ -94,6 +95,9 @@ class Login:
             options["known_hosts"] = b""
         if configured.config.get("IdentityAgent", "SSH_AUTH_SOCK") == "SSH_AUTH_SOCK":
             options["agent_path"] = self._agent
+        if named := cast(list[str], configured.config.get("IdentityFile")):  # unlike asyncssh, ssh skips missing ones
+            present = [path for path in named if Path(path).expanduser().is_file()]
+            options |= {"client_keys": present, "ignore_encrypted": True}
         if ask := self._ask:
             options["passphrase"] = lambda path: ask(f"Passphrase for {path}: ")
         return options

@@ -40,7 +40,8 @@ def agent(tmp_path_factory):
 
 
 def test_first_contact_asks_then_syncs_and_the_host_stays_in_sync(laptop, box, sshd):
-    sshd(box, noise="echo Welcome; printf 'no newline'; echo careful >&2").welcome(laptop)
+    server = sshd(box, noise="echo Welcome; printf 'no newline'; echo careful >&2")
+    server.welcome(laptop, "IdentityFile ~/.ssh/long_gone")
     laptop.run("remember", "Staging needs the VPN")
     box.run("remember", "The box reboots on Sundays")
     unasked = laptop.run("sync", "box", check=False)

@@ -1,0 +1,30 @@
+"""Keep the background peer running from login, under systemd or launchd."""
+
+import os
+
+from cli import client
+from cli.commands.stop import stop
+from cli.flags import Parser
+from cli.output import as_json, as_text
+from peer.install.layout import own_executable
+from peer.upkeep import autostart
+
+GROUP = "UPKEEP"
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("service", __doc__)
+    parser.add_argument("action", nargs="?", choices=("install", "uninstall", "status"), default="status")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    options = parser.parse_args(arguments)
+    said = ""
+    if options.action == "install":
+        said = autostart.install(own_executable(os.environ), make_way=stop)
+    elif options.action == "uninstall":
+        said = autostart.uninstall() or "There was no service."
+    if options.json or not said:
+        state = autostart.state()
+        client.write(1, as_json(state) if options.json else as_text(state).encode())
+    else:
+        print(said)
+    return 0
