@@ -20,6 +20,13 @@ TABLES, TEXT, CURRENT = "tables.db", "text", "current"
 SCHEMA = """
     CREATE TABLE position (id INTEGER PRIMARY KEY, value BLOB NOT NULL);
     CREATE TABLE skipped (arrival INTEGER PRIMARY KEY, subject BLOB NOT NULL);
+    CREATE TABLE texts (
+        arrival INTEGER PRIMARY KEY, source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+        time INTEGER NOT NULL, vectors BLOB
+    );
+    CREATE INDEX texts_by_source ON texts (source);
+    CREATE INDEX texts_waiting ON texts (time) WHERE vectors IS NULL;
+    CREATE TABLE embedder (id INTEGER PRIMARY KEY, model INTEGER NOT NULL, width INTEGER NOT NULL);
 """
 
 

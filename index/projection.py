@@ -2,7 +2,7 @@
 
 import pkgutil
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -10,6 +10,8 @@ from importlib import import_module
 from crdt.sessions import Chunk
 from crdt.store import Record, Store
 from index import projections
+from index.passages import CODES, LAST_SAID, Passage, located
+from index.sources import Source
 from index.text import TextWriter
 
 
@@ -21,6 +23,14 @@ class Batch:
     text: TextWriter
     store: Store
     _deferred: dict[tuple[Callable[["Batch", bytes], None], bytes], None] = field(default_factory=dict)
+
+    def add_passages(self, source: Source, passages: Sequence[Passage]) -> None:
+        """Make one entry's text searchable, by its words at once and by its meaning soon after."""
+        self.text.add(source.owner, source.id, passages)
+        if passages:
+            spoken = any(CODES[passage.kind] <= LAST_SAID for passage in passages)
+            row = located(passages[0].at)[0], source.id, passages[-1].time, None if spoken else b""
+            self.db.execute("REPLACE INTO texts VALUES (?, ?, ?, ?)", row)
 
     def defer(self, work: Callable[["Batch", bytes], None], subject: bytes) -> None:
         """Do something about a subject before the commit, once however many of its entries arrive."""

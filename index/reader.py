@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import msgspec
 
@@ -18,10 +18,14 @@ from index import layout
 from index.bodies import records_of
 from index.layout import Unusable
 from index.machines import Machines
+from index.models.library import Models
 from index.projects import Project, Projects, evidence_of
 from index.scope import EVERYTHING, Scope
 from index.sources import SUBAGENT, Source, sources_where
 from index.text import Text
+
+if TYPE_CHECKING:
+    from index.vectors.hnsw import Graph
 
 ID_LENGTH, SHORTEST_ID = 12, 4
 AROUND_ID = "\"'`“”‘’[]()<>.,:;…#* \t\r\n"
@@ -51,20 +55,21 @@ def printed_id(subject: bytes) -> str:
 
 
 class Index:
-    def __init__(self, folder: Path, log: Path, text: Text) -> None:
-        self.folder, self.log, self.text = folder, log, text
+    def __init__(self, folder: Path, log: Path, text: Text, models: Models) -> None:
+        self.folder, self.log, self.text, self.models = folder, log, text, models
+        self.graph: Graph | None = None  # set by the writer once it holds every stored vector
         self._thread = threading.local()
         self._machines: tuple[object, Machines] | None = None
         self._projects: tuple[object, Projects] | None = None
 
     @classmethod
-    def open(cls, root: Path, log: Path) -> Self:
+    def open(cls, root: Path, log: Path, models: Models | None = None) -> Self:
         """Open the current build beside its writer, or without one."""
         for attempt in reversed(range(OPEN_ATTEMPTS)):
             if not (folder := layout.current(root)):
                 raise Unusable("Nothing is indexed on this machine yet.")
             try:
-                index = cls(folder, log, Text(folder / layout.TEXT, read_only=True))
+                index = cls(folder, log, Text(folder / layout.TEXT, read_only=True), models or Models())
                 layout.checked_position(index.db, index.store)
                 return index
             except (OSError, ValueError, sqlite3.Error) as error:  # also when the writer has just replaced a file

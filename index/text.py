@@ -4,6 +4,7 @@ import json
 import math
 import tempfile
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +88,14 @@ class Snapshot:
     def __init__(self, searcher: tantivy.Searcher, slots: int) -> None:
         self.searcher = searcher
         self.slots = slots  # documents, counting the deleted ones that tantivy's own statistics still include
+
+    @cached_property
+    def said(self) -> int:
+        """How many passages are dialogue."""
+        return self.count(among("kind", range(LAST_SAID + 1)))
+
+    def frequency(self, field: str, term: str) -> int:
+        return self.searcher.doc_freq(field, term)
 
     def best(self, query: Query, limit: int) -> list[tuple[float, tantivy.DocAddress]]:
         return self.searcher.search(query, limit, count=False).hits

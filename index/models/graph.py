@@ -29,7 +29,7 @@ class _Builder:
 
     def node(self, operator: str, inputs: list[str], **attributes: Any) -> str:
         self.nodes.append(helper.make_node(operator, inputs, [f"value{len(self.nodes)}"], **attributes))
-        return self.nodes[-1].output[0]
+        return str(self.nodes[-1].output[0])
 
     def dense(self, value: str, name: str) -> str:
         matrix = self.weights[f"{name}.weight"].T
@@ -58,13 +58,13 @@ class _Builder:
         return self.node("Gemm", [value, *self.parameters(name)], transB=1)
 
 
-def encoder_graph(weights: Mapping[str, NDArray[Any]], config: Mapping[str, Any]) -> bytes:
-    """Return a graph that gives a classifier's logit, or else the mean of the tokens' states."""
+def encoder_graph(weights: Mapping[str, NDArray[Any]], config: Mapping[str, Any], *, first_token: bool) -> bytes:
+    """Return a graph that gives a classifier's logit, or else the first token's state or the mean of all."""
     graph, classifies = _Builder(weights, config), "classifier.weight" in weights
     state = graph.normalised("tokens", "embeddings.LayerNorm")
     for number in range(layers := config["num_hidden_layers"]):
         asking = state
-        if classifies and number == layers - 1:  # only the first token is read
+        if (classifies or first_token) and number == layers - 1:
             asking = graph.node("Gather", [state, graph.constant(np.zeros(1, np.int64))], axis=1)
         state = graph.layer(asking, state, f"encoder.layer.{number}")
     result = graph.node("ReduceMean", [state], axes=[1], keepdims=0)

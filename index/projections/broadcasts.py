@@ -48,7 +48,7 @@ def apply(batch: Batch, record: Record) -> None:
     row = number, record.arrival, header.clock, target, msgspec.msgpack.encode(message)
     batch.db.execute("INSERT INTO broadcasts VALUES (?, ?, ?, ?, ?)", row)
     text = f"{message.title}\n{message.text}"
-    batch.text.add(source.owner, number, [Passage(locator(record.arrival), source.owner, MESSAGE, time, 0, text)])
+    batch.add_passages(source, [Passage(locator(record.arrival), source.owner, MESSAGE, time, 0, text)])
 
 
 PROJECTION = Projection(SCHEMA, apply=apply)

@@ -21,7 +21,7 @@ SCHEMA = """
     CREATE TABLE items (
         source INTEGER PRIMARY KEY REFERENCES sources ON DELETE CASCADE,
         kind TEXT NOT NULL, arrival INTEGER NOT NULL, generation INTEGER NOT NULL,
-        text TEXT NOT NULL, fields BLOB NOT NULL, skipped INTEGER NOT NULL, searched INTEGER NOT NULL
+        text TEXT NOT NULL, fields BLOB NOT NULL, skipped INTEGER NOT NULL
     );
     CREATE INDEX items_by_kind ON items (kind, arrival);
     CREATE INDEX items_by_arrival ON items (arrival);
@@ -69,13 +69,12 @@ def _add(batch: Batch, records: list[Record]) -> None:
         editors=b"".join(sorted({record.entry.header.author for record in records} - {first.author})),
     )
     add_source(batch.db, source)
-    searched = bool(kind in searchable_items() and item.text and not item.fields.get("deleted"))
     fields = msgspec.msgpack.encode(item.fields)
-    row = source.id, first.kind, arrival, first.generation, item.text, fields, item.skipped, searched
-    batch.db.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-    if searched:
+    row = source.id, first.kind, arrival, first.generation, item.text, fields, item.skipped
+    batch.db.execute("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+    if kind in searchable_items() and item.text and not item.fields.get("deleted"):
         text = "\n".join([item.text, *item.members("tag")])
-        batch.text.add(source.owner, source.id, [Passage(locator(arrival), source.owner, NOTE, updated, 0, text)])
+        batch.add_passages(source, [Passage(locator(arrival), source.owner, NOTE, updated, 0, text)])
 
 
 def apply(batch: Batch, record: Record) -> None:

@@ -74,7 +74,7 @@ def apply(batch: Batch, record: Record) -> None:
     if not (source := _standing_source(batch, record, chunk)):
         return
     passages = list(passages_of(chunk.events, record.arrival, chunk.position))
-    batch.text.add(source.owner, source.id, passages)
+    batch.add_passages(source, passages)
 
     said = sum(len(passage.text) for passage in passages if CODES[passage.kind] <= LAST_SAID)
     worked = sum(len(passage.text) + len(passage.output) for passage in passages) - said

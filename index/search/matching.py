@@ -115,6 +115,7 @@ class Filters:
     visible: list[Query]
     hidden: list[Query] | None  # what the request would match but for its visibility
     sources: list[int] | None  # None for all
+    by_passage: bool  # some passages of those sources are left out
 
 
 def filters_of(index: Index, request: Request) -> Filters:
@@ -129,10 +130,9 @@ def filters_of(index: Index, request: Request) -> Filters:
         sources = sources_where(index.db, condition, *values)
         allowed = [source.id for source in sources if scope.visibility.allows(source)]
         hidden = {source.id for source in sources}.difference(allowed)
-        return Filters(
-            [*shared, among("source", allowed)], [*shared, among("source", hidden)] if hidden else None, allowed
-        )
-    if not values and condition == "1":
-        return Filters(shared, None, None)
+        withheld = [*shared, among("source", hidden)] if hidden else None
+        return Filters([*shared, among("source", allowed)], withheld, allowed, bool(shared))
+    if condition == "1":
+        return Filters(shared, None, None, bool(shared))
     allowed = [number for (number,) in index.db.execute(f"SELECT id FROM sources WHERE {condition}", values)]
-    return Filters([*shared, among("source", allowed)], None, allowed)
+    return Filters([*shared, among("source", allowed)], None, allowed, bool(shared))

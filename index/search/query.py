@@ -41,6 +41,14 @@ class Question:
         return [word for word in self.words if not word.common] or self.words
 
     @property
+    def loose(self) -> bool:
+        """Whether less than all of it may match. An identifier or a phrase is either there or not."""
+        word = self.words[0]
+        return len(self.words) > 1 or (
+            not word.quoted and (word.unspaced or (word.text.isalpha() and len(word.parts) == 1))
+        )
+
+    @property
     def terms(self) -> list[str]:
         return terms(self.text)[:MAX_PHRASE_TERMS]
 

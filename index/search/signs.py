@@ -13,9 +13,7 @@ def scan(index: Index, request: Request) -> list[Hit]:
     for source in index.sources(request.scope):
         if len(hits) > request.limit:
             break
-        query = """SELECT arrival FROM chunks WHERE source = ?1
-                   UNION ALL SELECT arrival FROM broadcasts WHERE source = ?1
-                   UNION ALL SELECT arrival FROM items WHERE source = ?1 AND searched"""
+        query = "SELECT arrival FROM texts WHERE source = ?"
         for (arrival,) in index.db.execute(query, (source.id,)).fetchall():
             if source.events:
                 passages = passages_of(list(Events(index.store, arrival)), arrival, 0)

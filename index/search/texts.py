@@ -27,7 +27,7 @@ class Texts:
 
     def events(self, arrival: int) -> Events:
         if arrival not in self._last:
-            if len(self._last) >= 16:
+            if len(self._last) >= 48:
                 del self._last[next(iter(self._last))]
             self._last[arrival] = Events(self.index.store, arrival)
         return self._last[arrival]

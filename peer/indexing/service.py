@@ -1,16 +1,21 @@
 """The index as the rest of a peer sees it: always following the log, and readable from anywhere."""
 
 import asyncio
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from crdt.errors import PeerError
 from crdt.sessions import CHUNK
 from crdt.transaction import Change
 from index.layout import Position
+from index.models.library import Models
 from index.reader import Index
+from peer.indexing.fetching import Fetcher
+from peer.indexing.settings import Recall, model_in, model_named
 from peer.machine import Machine, Service
 
 if TYPE_CHECKING:
@@ -30,6 +35,9 @@ class Indexing(Service):
         super().__init__(machine)
         self.root = machine.folder / FOLDER
         self.listeners: list[Callable[[], None]] = []  # called on the event loop after each commit of the index
+        self.fetcher = Fetcher(machine.folder, self._wake)
+        self._chosen = model_in(os.environ, Path.cwd())  # by the last caller that named one
+        self._models = Models()
         self._index: Index | None = None
         self._position, self._builds = Position(0), 0
         self._worker: Worker | None = None
@@ -46,7 +54,7 @@ class Indexing(Service):
         def report(index: Index, position: Position, builds: int) -> None:
             loop.call_soon_threadsafe(self._advance, index, position, builds)
 
-        worker = self._worker = Worker(self.root, self.machine.log_path, report)
+        worker = self._worker = Worker(self.root, self.machine.log_path, self.models, report)
         self._failure, self._builds = None, 0
         self.machine.log.listeners.append(self._on_change)
         with ThreadPoolExecutor(1, "follower") as thread:
@@ -63,13 +71,28 @@ class Indexing(Service):
                 worker.wake.set()
                 await asyncio.wait([working])
 
+    @property
+    def models(self) -> Models:
+        with suppress(PeerError):  # whatever reads the broken settings next reports them
+            name = self._chosen or model_named(self.machine.settings(Recall).model, self.machine.folder)
+            if name != self._models.name:
+                self._models = Models(name)
+        if self._worker and self._worker.models is not self._models:
+            self._worker.models = self._models
+            self._wake()
+        return self._models
+
+    async def notice(self, environment: Mapping[str, str]) -> None:
+        self._chosen = model_in(environment, Path(environment.get("PWD", ""))) or self._chosen
+        _ = self.models
+
     async def close(self) -> None:
         self._readers.shutdown(cancel_futures=True)
 
     async def index(self) -> Index:
         """Return the index, with this machine's latest notes and messages in it unless it is far behind."""
         if not self.machine.writable:
-            self._index = self._index or Index.open(self.root, self.machine.log_path)
+            self._index = self._index or Index.open(self.root, self.machine.log_path, self.models)
         elif not self._index:
             await self._until(lambda: self._index is not None)
         elif not self._holds(self._written):
@@ -103,6 +126,32 @@ class Indexing(Service):
             await self._until(reached)
         return await self.index()
 
+    async def embedded(self, progress: Progress | None = None) -> list[str]:
+        """Return once the models are here and all that is indexed has its vectors, with what went wrong."""
+        index, models = await self.caught_up(), self.models
+        arrival, worker = self._position.arrival, self._worker
+        assert worker
+        await asyncio.to_thread(lambda: (models.embedder, models.reranker))  # damaged files show now
+        problems = await self.fetcher.fetch(models)
+
+        def filled() -> bool:
+            if progress:
+                query = "SELECT count(*), (SELECT count(*) FROM texts WHERE vectors IS NULL) FROM texts"
+                total, waiting = index.db.execute(query).fetchone()
+                progress("Embedding", total - waiting, total)
+            done = worker.embedded
+            return worker is not self._worker or bool(done and done[0] is self._models and done[1].arrival >= arrival)
+
+        worker.embedded = None
+        worker.embedding_hurried += 1
+        try:
+            self._wake()
+            await self._until(filled)
+        finally:
+            worker.embedding_hurried -= 1
+        await asyncio.to_thread(lambda: models.reranker)
+        return problems
+
     async def rebuild(self, progress: Progress | None = None) -> Index:
         """Build the index anew from the log, and delete the old files. The old index answers meanwhile."""
         total = self.machine.log.store.last_arrival()
@@ -135,6 +184,10 @@ class Indexing(Service):
             self._written = self.machine.store.last_arrival()
         self._hurry(self._written)
 
+    def _wake(self) -> None:
+        if self._worker:
+            self._worker.wake.set()
+
     def _hurry(self, arrival: int) -> None:
         if self._worker:
             if self._worker.urgent <= self._position.arrival:
@@ -145,6 +198,8 @@ class Indexing(Service):
         moved = index is not self._index or position is not self._position
         self._index, self._position, self._builds = index, position, builds
         self._moved.set()
+        if self._worker and self._worker.embedded and self.fetcher.due(self._models, index):
+            self.machine.spawn(self.fetcher.fetch(self._models))
         for listener in list(self.listeners) if moved else ():
             listener()
 

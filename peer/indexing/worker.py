@@ -7,12 +7,17 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crdt.store import Store
 from index import layout
 from index.follower import Follower
 from index.layout import Position, Unusable
+from index.models.library import Models
 from index.reader import Index
+
+if TYPE_CHECKING:
+    from index.vectors.filling import Filler
 
 logger = logging.getLogger(__name__)
 
@@ -20,19 +25,24 @@ logger = logging.getLogger(__name__)
 FLOOD_BYTES = 64 << 10
 FLOOD_PAUSE, FLOOD_COMMIT = 0.25, 3.0
 PURGE_PAUSE = 2.0  # erasures often come in runs
+EMBEDDING_PAUSE = 1.0  # of quiet, before vectors are made
 
 Report = Callable[[Index, Position, int], None]
 
 
 class Worker:
-    def __init__(self, root: Path, log: Path, report: Report) -> None:
+    def __init__(self, root: Path, log: Path, models: Models, report: Report) -> None:
         self.root, self.log, self.report = root, log, report
+        self.models = models  # may be replaced at any time
         self.wake = threading.Event()
         self.stopping = False
         self.urgent = 0  # commit as soon as this arrival is applied
         self.builds_asked = 0  # raised to have the index built anew
         self.applied = 0
+        self.embedding_hurried = 0  # how many callers wait for vectors
+        self.embedded: tuple[Models, Position] | None = None  # up to here, nothing lacks vectors that can have them
         self._builds = 0
+        self._filler: Filler | None = None
 
     def run(self) -> None:
         store = Store.open(self.log)
@@ -85,8 +95,8 @@ class Worker:
 
     def _follow(self, follower: Follower) -> None:
         """Return when it is time to stop, or to build anew."""
-        index = Index(follower.folder, self.log, follower.text)
-        pending, due = 0, 0.0
+        index = Index(follower.folder, self.log, follower.text, self.models)
+        pending, due, self._filler = 0, 0.0, None
         self.report(index, follower.committed, self._builds)
         while not self.stopping and self.builds_asked == self._builds:
             self.wake.clear()
@@ -100,6 +110,32 @@ class Worker:
             follower.commit()
             self.report(index, follower.committed, self._builds)
             pending = 0
-            if not size and not self.wake.wait(PURGE_PAUSE if follower.committed.unpurged else None):
+            if not size and follower.committed.unpurged and not self.wake.wait(PURGE_PAUSE):
                 return
+            if not size and not follower.committed.unpurged:
+                self._idle(index, follower)
         follower.commit()
+        if self._filler and self.stopping:
+            self._filler.save(1)
+
+    def _idle(self, index: Index, follower: Follower) -> None:
+        """Make vectors, with half a core unless someone waits, and return as soon as there is other work."""
+        if index.models is not self.models:
+            index.graph, index.models, self._filler = None, self.models, None
+        if self.wake.wait(0 if self.embedding_hurried or self._filler else EMBEDDING_PAUSE):
+            return
+        began = time.monotonic()
+        while self._embed(index, follower):
+            if self.wake.wait(0 if self.embedding_hurried else min(time.monotonic() - began, 0.1)):
+                return
+            began = time.monotonic()
+        self.embedded = index.models, follower.committed
+        self.report(index, follower.committed, self._builds)
+        self.wake.wait()
+
+    def _embed(self, index: Index, follower: Follower) -> bool:
+        if not self._filler and follower.db.execute("SELECT 1 FROM texts").fetchone() and index.models.embedder:
+            from index.vectors.filling import Filler
+
+            self._filler = Filler(index, follower.db, index.models.embedder)
+        return self._filler is not None and self._filler.step()

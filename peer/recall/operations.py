@@ -138,8 +138,12 @@ async def sessions(
 
 
 async def _indexed(call: Call, began: float, vectors: bool) -> Indexed:
-    index = await call.machine.service(Indexing).caught_up(call.progress)
-    return Indexed(index.session_count(), index.skipped_count(), round(time.monotonic() - began, 2), [])
+    indexing, problems = call.machine.service(Indexing), []
+    index = await indexing.caught_up(call.progress)
+    if vectors:
+        await indexing.notice(call.environment)
+        problems = await indexing.embedded(call.progress)
+    return Indexed(index.session_count(), index.skipped_count(), round(time.monotonic() - began, 2), problems)
 
 
 Vectors = Annotated[bool, described("also wait for embeddings and models")]
