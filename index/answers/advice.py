@@ -98,7 +98,7 @@ def _lacking(records: Records, program: str) -> Advice | None:
 def after_failure(index: Index, scope: Scope, output: str) -> Advice | None:
     """Return what cleared the very same error before."""
     records = Records(index, scope)
-    traces, _ = fixes.occurrences(records, output, loosely=False)
+    traces = fixes.occurrences(records, output, loosely=False).traces
     for failure in fixes.failures_of(records, traces, FAILURES_READ):
         remedy = failure.remedy if records.stands(failure.source) else None
         if not remedy or remedy.way is Way.RETRIED or not remedy.direct or len(remedy.steps) > fixes.FEW_STEPS:

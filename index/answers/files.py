@@ -12,13 +12,14 @@ from index.answers import prose
 from index.answers.names import Kind
 from index.answers.records import Records, Trace
 from index.answers.walking import At
-from index.passages import NOTE, located
+from index.passages import NOTE, located, locator
 from index.search import engine
-from index.search.request import Hit, Request, Tier
+from index.search.request import Request
+from index.search.texts import Texts
 from index.sources import Source
 from index.words import stems
 
-MAX_TRACES, TOPIC_SESSIONS, MAX_LOOK_BACK = 5000, 8, 600
+MAX_TRACES, TOPIC_SESSIONS, MAX_LOOK_BACK = 5000, 6, 600
 FEW_FILES = 2  # what a turn decided is about a file that it does not name only if it edited no more than these
 READ_WEIGHT, NAME_WEIGHT = 0.2, 3.0
 
@@ -83,10 +84,14 @@ def _said_about(turn: Sequence[Event], path: str) -> str:
     return decision_in(turn, path) or prose.shortened(next(named, ""), 240) or prose.gist(closing)
 
 
-def mentions(records: Records, path: str, kinds: Sequence[str], limit: int) -> list[Hit]:
-    name = PurePosixPath(path).name.replace('"', " ")
-    found = engine.search(records.index, Request(f'"{name}"', 0, records.scope, kinds, limit, rerank=False))
-    return [hit for hit in found.hits if hit.tier is Tier.EXACT and name in hit.snippet]
+def _mentions(records: Records, path: str, limit: int) -> Iterator[Visit]:
+    name, texts = PurePosixPath(path).name, Texts(records.index)
+    phrase = name.replace('"', " ")
+    for source, at in records.passages(f'"{phrase}"', (PROMPT, REPLY, NOTE), 8 * limit):
+        for part in texts.parts(source, locator(*at)):
+            if said := next(_naming(prose.sentences(part.text), path), ""):
+                said = prose.shortened(said, 240)
+                yield Visit(source, source.ended, path, 0, "mentioned", source.title, said, part.event)
 
 
 def visits(records: Records, path: str, limit: int) -> tuple[list[Visit], int]:
@@ -104,15 +109,12 @@ def visits(records: Records, path: str, limit: int) -> tuple[list[Visit], int]:
             asked = asked_before(records, last.at) or source.title
             action = "edited" if edits else "read"
             found.append(Visit(source, event.time or last.time, paths[last.name], edits, action, asked, said, event.id))
-    total = len(by_source)
-    if total < limit and "." in PurePosixPath(path).name:
-        for hit in mentions(records, path, (PROMPT, REPLY, NOTE), limit):
-            if hit.source.id not in by_source and len(found) < limit:
-                found.append(
-                    Visit(hit.source, hit.time, path, 0, "mentioned", hit.source.title, hit.snippet, hit.event)
-                )
-                total += 1
-    return found, total
+    known = {visit.source.subject for visit in found}
+    for visit in _mentions(records, path, limit) if len(by_source) < limit else ():
+        if visit.source.subject not in known:
+            known.add(visit.source.subject)
+            found.append(visit)
+    return found[:limit], max(len(by_source), len(found))
 
 
 def replaced_spans(records: Records, path: str) -> Iterator[tuple[Source, Event]]:

@@ -7,26 +7,24 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import chain, islice, takewhile
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from crdt.sessions import COMMAND, EDIT, OUTPUT, PROMPT, REPLY, Event
+from crdt.sessions import EDIT, OUTPUT, PROMPT, REPLY, Event
 from index.answers import prose
-from index.answers.errors import MAX_LINE, error_key, errors_in
+from index.answers.errors import MAX_ERRORS, MAX_LINE, error_key, errors_in
 from index.answers.names import WORD, Kind
-from index.answers.records import Records, Trace, thread_of
+from index.answers.records import Records, Trace
 from index.answers.runs import Outcome, Run
-from index.answers.walking import At, steps_of
-from index.passages import located
-from index.search import engine
-from index.search.request import Request
+from index.answers.walking import steps_of
 from index.sources import Source
 from index.words import STOP_WORDS
 
 WINDOW = 160  # events after a failure in which its fix must lie
 MAX_PROMPTS = 2  # after more, the work has moved on
-MAX_TRIED, MAX_TRACES, MAX_WORDS = 12, 2000, 24
+MAX_TRIED, MAX_TRACES, MAX_WORDS = 12, 200, 24
 AFTERMATH = 8  # steps
 FEW_STEPS = 3  # with more, nobody can tell which of them was the fix
-SEARCHED = 6
+SEARCHED = 20
 ALIKE = 0.7
 # Keeping a record of the work is no part of a fix.
 BOOKKEEPING = "git add", "git commit", "git push", "gh pr", "gh api", "gh run"
@@ -68,6 +66,12 @@ class Failure:
         turn = list(takewhile(lambda step: isinstance(step, Run) or step.kind != PROMPT, self.later[:AFTERMATH]))
         done = [step for step in changes(self.run, self.key, turn) if not (isinstance(step, Run) and step.checks)][:2]
         return _explanation(turn[: turn.index(done[0])] if done else turn), done
+
+
+class Occurrences(NamedTuple):
+    traces: list[Trace]  # the latest
+    names: list[int]
+    exact: bool  # found by the error's whole line, rather than by its words
 
 
 def _covered(failed: Run, later: Sequence[Run]) -> bool:
@@ -166,38 +170,32 @@ def failures_of(records: Records, traces: Sequence[Trace], tries: int = MAX_TRIE
     return filter(None, (failure_at(records, trace) for trace in islice(last.values(), tries)))
 
 
-def occurrences(records: Records, error: str, *, loosely: bool = True) -> tuple[list[Trace], bool]:
-    """Return where an error was met, and whether by its whole line rather than by its words."""
+def occurrences(records: Records, error: str, *, loosely: bool = True) -> Occurrences:
     keys = list(errors_in(error, surely=True)) or [error_key(line) for line in error.splitlines()[:MAX_WORDS]]
     names = [Kind.ERROR.number(key) for key in keys]
     if traces := records.traces(names, limit=MAX_TRACES):
-        return sorted(records.originals(traces), key=lambda trace: names.index(trace.name)), True
-    for key in filter(None, keys if loosely else ()):
+        traces = sorted(records.originals(traces), key=lambda trace: names.index(trace.name))
+        return Occurrences(traces, names, exact=True)
+    for key in filter(None, keys[:MAX_ERRORS] if loosely else ()):
         words = [word for word in WORD.findall(key) if word != "N"][:MAX_WORDS]
-        for parts in [key], words:
-            if parts and (traces := records.traces(records.names(Kind.ERROR, parts), limit=MAX_TRACES)):
-                return records.originals(traces), False
-    return [], False
-
-
-def session_count(records: Records, traces: Sequence[Trace]) -> int:
-    return len({thread_of(records.source(number)) for number in {trace.source for trace in traces}})
+        for parts in filter(None, ([key], words)):
+            names = list(records.names(Kind.ERROR, parts))
+            if traces := records.traces(names, limit=MAX_TRACES):
+                return Occurrences(records.originals(traces), names, exact=False)
+    return Occurrences([], [], exact=False)
 
 
 def searched_failures(records: Records, error: str) -> Iterator[Failure]:
     """Yield failures whose output has the words on some line that was not taken for the error."""
-    request = Request(error[:MAX_LINE], 0, records.scope, [OUTPUT], SEARCHED, rerank=False)
     words = WORD.findall(error[:MAX_LINE].lower())
-    for hit in engine.search(records.index, request).hits if words else ():
-        at = At(*located(hit.at))
-        nearby = islice(records.walk.backward(At(at.arrival, at.number + 1)), WINDOW)
-        at = next((at for at, event in nearby if event.id == hit.event and event.kind == COMMAND), at)
-        steps = steps_of(islice(records.walk.onward(at), WINDOW))
-        if steps and isinstance(run := steps[0], Run) and run.outcome is Outcome.FAILED and run.result:
+    for source, found in records.passages(error[:MAX_LINE], [OUTPUT], SEARCHED):
+        at = records.walk.call_of(found)
+        run = records.walk.run(at) if at else None
+        if at and run and run.outcome is Outcome.FAILED and run.result:
             lines = (line for line in run.result.text.splitlines() if all(word in line.lower() for word in words))
             if line := next(lines, "").strip()[:MAX_LINE]:
                 run.errors[error_key(line)] = line
-                yield Failure(hit.source, run, error_key(line), steps[1:])
+                yield Failure(source, run, error_key(line), steps_of(islice(records.walk.onward(at), WINDOW))[1:])
 
 
 def best_failures(failures: Iterable[Failure], limit: int) -> list[Failure]:

@@ -7,12 +7,11 @@ from itertools import islice, takewhile
 from index.answers import fixes, prose
 from index.answers.errors import without_location
 from index.answers.fixes import Failure, Way
-from index.answers.names import Kind
 from index.answers.records import Records, Trace
 from index.answers.runs import Run
 from index.answers.walking import steps_of
 
-LATEST_ERRORS, TRIES_EACH = 400, 3
+TRIES_EACH = 2
 WORKED, FAILED, FLAKY = "worked", "failed", "flaky"
 
 
@@ -75,11 +74,8 @@ def _insights(records: Records, traces: Sequence[Trace], tries: int) -> Iterator
             yield insight
 
 
-def insights(records: Records, limit: int, error: str = "") -> list[Insight]:
-    """Return the latest insights, or those about errors with some words: one for each error, the slight ones last."""
-    traces = (
-        fixes.occurrences(records, error)[0] if error else records.latest(Kind.ERROR, max(LATEST_ERRORS, 8 * limit))
-    )
+def insights(records: Records, traces: Sequence[Trace], limit: int) -> list[Insight]:
+    """Return one insight for each of the latest of these errors, the slight ones last."""
     weighty: list[Insight] = []
     slight: list[Insight] = []
     for insight in _insights(records, records.originals(traces), TRIES_EACH * limit):

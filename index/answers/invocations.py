@@ -4,22 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from crdt.keys import DeviceId
-from crdt.sessions import PROMPT
+from crdt.sessions import PROMPT, Event
 from index.answers import shell
 from index.answers.fixes import BOOKKEEPING
 from index.answers.names import Kind
 from index.answers.records import JOINED, LISTED, Records, listed
 from index.answers.runs import Outcome, Run
 from index.answers.walking import At, steps_of
-from index.passages import located
-from index.search import engine
-from index.search.request import Request
 from index.sources import Source
 from index.words import STOP_WORDS, stems
 
-MAX_WORDS, CANDIDATES, PER_FAMILY, PROMPTS = 12, 40, 2, 3
+MAX_WORDS, CANDIDATES, PER_FAMILY, PROMPTS = 12, 150, 2, 3
 HALF_LIFE = 60 * 86_400_000
 ASKING = STOP_WORDS | {"run", "running", "use", "command"}
 
@@ -45,25 +43,23 @@ class Recipe:
     usage: Usage
 
 
-def _parts(what: str) -> list[str]:
-    """Return what to look for in a command: each word's stem, or all of a word such as `--force` or `test:ci`."""
+def _root(word: str) -> str:
+    """Return a word without its ending; but all of one such as `--force` or `test:ci`."""
+    stem = "".join(stems(word)).removesuffix("i") if word.isalpha() and len(word) > 4 else word
+    return stem if stem and stem in word else word
+
+
+def _telling(what: str) -> list[str]:
     words = [word.strip("?!,'\"`") or word for word in what.lower().split()[: 4 * MAX_WORDS]]
-    telling = [word for word in words if word not in ASKING] or words
-    parts = (
-        (stems(word) or [word])[0].removesuffix("i") if word.isalpha() and len(word) > 4 else word for word in telling
-    )
-    return list(dict.fromkeys(part if part in word else word for part, word in zip(parts, telling, strict=True)))[
-        :MAX_WORDS
-    ]
+    return list(dict.fromkeys([word for word in words if word not in ASKING] or words))[:MAX_WORDS]
 
 
-def _most_run(records: Records, names: Iterable[int] | None) -> dict[int, int]:
+def _most_run(records: Records, names: Iterable[int]) -> dict[int, int]:
     condition, values = records.condition
-    chosen = Kind.INVOCATION.holds("name") if names is None else f"name IN {LISTED}"
-    query = f"""SELECT name, count(*) FROM work INDEXED BY work_by_name WHERE {chosen} AND state = {Outcome.WORKED:d}
+    query = f"""SELECT name, count(*) FROM work INDEXED BY work_by_name WHERE name IN {LISTED} AND state = {Outcome.WORKED:d}
                 AND +arrival IN (SELECT arrival FROM chunks WHERE source IN (SELECT id FROM sources WHERE {condition}))
-                GROUP BY name ORDER BY 2 DESC, name LIMIT {10 * CANDIDATES}"""
-    return dict(records.db.execute(query, values if names is None else (listed(names), *values)))
+                GROUP BY name ORDER BY 2 DESC, name LIMIT {CANDIDATES}"""
+    return dict(records.db.execute(query, (listed(names), *values)))
 
 
 def _usages(records: Records, names: Iterable[int]) -> list[Usage]:
@@ -85,14 +81,20 @@ def _usages(records: Records, names: Iterable[int]) -> list[Usage]:
     return [usage for usage in found.values() if usage.worked]
 
 
-def _recipe(records: Records, usage: Usage) -> Recipe | None:
-    if event := records.walk.event(At(*usage.at)):
+def _invocation_at(records: Records, at: At, name: int) -> tuple[Event, shell.Script, shell.Invocation] | None:
+    if event := records.walk.event(at):
         script = shell.parse(event.text)
         for invocation in script.invocations:
-            if Kind.INVOCATION.number(invocation.key) == usage.name:
-                source = records.source(usage.source_id)
-                return Recipe(invocation.text, script.folder, event.id, event.time or source.ended, source, usage)
+            if Kind.INVOCATION.number(invocation.key) == name:
+                return event, script, invocation
     return None
+
+
+def _recipe(records: Records, usage: Usage) -> Recipe | None:
+    if not (found := _invocation_at(records, At(*usage.at), usage.name)):
+        return None
+    (event, script, invocation), source = found, records.source(usage.source_id)
+    return Recipe(invocation.text, script.folder, event.id, event.time or source.ended, source, usage)
 
 
 def _recipes(records: Records, counts: dict[int, int], parts: list[str], limit: int) -> list[Recipe]:
@@ -104,52 +106,51 @@ def _recipes(records: Records, counts: dict[int, int], parts: list[str], limit: 
         inside = sum(part in families[name].lower() for part in parts)
         return math.log(1 + counts[name]) * (1 + 2 * inside) / (1 + len(keys[name]) / 100)
 
-    shown: Counter[str] = Counter()
-    chosen = []
-    for name in sorted(counts, key=fit, reverse=True):
-        shown[families[name]] += 1
-        if shown[families[name]] <= limit and (parts or not families[name].startswith(BOOKKEEPING)):
-            chosen.append(name)
-    usages = _usages(records, chosen[: max(2 * limit, CANDIDATES // 2)])
-    latest = max((usage.time for usage in usages), default=0)
-    usages.sort(key=lambda usage: -fit(usage.name) * (1 + 2 * 0.5 ** ((latest - usage.time) / HALF_LIFE)))
-    shown.clear()
-    repeats = {}
-    for usage in usages:
-        shown[families[usage.name]] += 1
-        repeats[usage.name] = shown[families[usage.name]] > (PER_FAMILY if parts else 1)
-    usages.sort(key=lambda usage: repeats[usage.name])
-    return list(filter(None, (_recipe(records, usage) for usage in usages[:limit])))
+    def varied(names: list[int]) -> list[int]:
+        """Put back all but the first few of each family."""
+        seen: Counter[str] = Counter()
+        places = {}
+        for name in names:
+            places[name] = seen[families[name]] // PER_FAMILY
+            seen[families[name]] += 1
+        return sorted(names, key=places.__getitem__)
+
+    usages = {one.name: one for one in _usages(records, varied(sorted(counts, key=fit, reverse=True))[: 2 * limit])}
+    latest = max((usage.time for usage in usages.values()), default=0)
+    ranked = sorted(usages, key=lambda name: -fit(name) * (1 + 2 * 0.5 ** ((latest - usages[name].time) / HALF_LIFE)))
+    return list(filter(None, (_recipe(records, usages[name]) for name in varied(ranked)[:limit])))
 
 
-def _run_when_asked(records: Records, what: str, now: int) -> set[int]:
+def _run_when_asked(records: Records, what: str) -> set[int]:
     """Return what was run in the turns that asked for this, since `deploy` may be spelt `./ship.sh`."""
-    hits = engine.search(records.index, Request(what, now, records.scope, [PROMPT], PROMPTS, rerank=False)).hits
-    turns = (records.walk.turn(At(*located(hit.at))) for hit in hits if hit.tier in ("exact", "forms"))
+    turns = (records.walk.turn(at) for _, at in records.passages(what, [PROMPT], PROMPTS))
     runs = ([step for step in steps_of(turn) if isinstance(step, Run) and step.keys] for turn in turns)
     return {Kind.INVOCATION.number(key) for turn in runs if len(turn) <= 4 for run in turn for key in run.keys}
 
 
-def recipes_for(records: Records, what: str, now: int, limit: int) -> tuple[list[Recipe], str]:
+def recipes_for(records: Records, what: str, limit: int) -> tuple[list[Recipe], str]:
     """Return invocations, and how they were found: by `all` the words, by a `request` with them, or by `some`."""
-    parts = _parts(what)
+    words = _telling(what)
+    parts = list(map(_root, words))
     if counts := _most_run(records, records.names(Kind.INVOCATION, parts)):
         return _recipes(records, counts, parts, limit), "all"
-    words = " ".join(word for word in what.replace("?", " ").split() if word.lower() not in ASKING)
-    if words and (counts := _most_run(records, _run_when_asked(records, words, now))):
+    if counts := _most_run(records, _run_when_asked(records, " ".join(words))):
         return _recipes(records, counts, parts, limit), "request"
     # A word alone is believed only where it names the program or its subcommand.
-    named = (records.names(Kind.INVOCATION, [part]).items() for part in parts[:4] if len(part) > 2 and len(parts) > 1)
-    names = [
-        name
-        for found in named
-        for name, key in found
-        if any(part in key[:24] and part in shell.family_of(key) for part in parts)
-    ]
+    names = set()
+    for part in (part for part in parts[:4] if len(part) > 2 and len(parts) > 1):
+        starting = islice(records.names(Kind.INVOCATION, [part]).items(), 10 * CANDIDATES)
+        names |= {name for name, key in starting if part in key[:32] and part in shell.family_of(key)}
     counts = _most_run(records, names)
     return _recipes(records, counts, parts, limit), "some" if counts else "none"
 
 
-def usual_recipes(records: Records, limit: int) -> list[Recipe]:
-    counts = {name: count for name, count in _most_run(records, None).items() if count > 1}
-    return _recipes(records, counts, [], limit)
+def usual_commands(records: Records, sessions: Iterable[Source], limit: int) -> list[str]:
+    """Return what has worked most often in some sessions, one of each family."""
+    traces = records.traces_in((source.id for source in sessions), Kind.INVOCATION)
+    worked = [trace for trace in reversed(traces) if trace.state == Outcome.WORKED]
+    latest, usual = {trace.name: trace.at for trace in worked}, dict[str, str]()
+    for name, count in Counter(trace.name for trace in worked).most_common(3 * limit):
+        if count > 1 and (found := _invocation_at(records, latest[name], name)):
+            usual.setdefault(found[2].family, found[2].text)
+    return [text for family, text in usual.items() if not family.startswith(BOOKKEEPING)][:limit]

@@ -10,10 +10,15 @@ from typing import NamedTuple
 from crdt.sessions import CHUNK
 from index.answers.names import Kind
 from index.answers.walking import At, Walk
+from index.passages import located
 from index.projections.verdicts import ACCEPTED, Verdict, rulings
 from index.reader import Index
 from index.scope import Scope
+from index.search import matching
+from index.search.query import parse
+from index.search.request import Request
 from index.sources import SUBAGENT, Source, sources_where
+from index.text import within
 
 CHUNKS = "(SELECT arrival, source, position, started AS began, ifnull(ended, 0) AS time FROM chunks)"
 JOINED = f"work CROSS JOIN {CHUNKS} USING (arrival) CROSS JOIN sources ON source = sources.id"
@@ -99,6 +104,16 @@ class Records:
         query = f"SELECT count(DISTINCT subject) FROM sources WHERE kind = ? AND relation != ? AND {condition}"
         return int(self.db.execute(query, (CHUNK, SUBAGENT, *values)).fetchone()[0])
 
+    def passages(self, words: str, kinds: Sequence[str], limit: int) -> list[tuple[Source, At]]:
+        """Return the best passages that have all the words. Unlike a search, this never settles for less."""
+        question, snapshot = parse(words), self.index.text.snapshot
+        if not question.words:
+            return []
+        filters = matching.filters_of(self.index, Request(words, 0, self.scope, kinds))
+        found = [address for _, address in snapshot.best(within(matching.every_word(question), filters.visible), limit)]
+        pairs = zip(snapshot.column("source", found), snapshot.column("at", found), strict=True)
+        return [(self.source(source), At(*located(at))) for source, at in pairs]
+
     def names(self, kind: Kind, parts: Sequence[str]) -> dict[int, str]:
         """Return the keys that hold all the parts, in any case. They may belong to what is not visible."""
         patterns = ["%" + part.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%" for part in parts]
@@ -126,6 +141,14 @@ class Records:
                     WHERE {chosen} AND {condition}
                     ORDER BY time DESC, sources.parent != '', sources.subject, position DESC, number DESC LIMIT ?"""
         return list(map(Trace._make, self.db.execute(query, (*given, *values, limit))))
+
+    def sessions_with(self, names: Iterable[int]) -> int:
+        """Count the sessions with such records. Subagents count with their parent, and a fork's copies not at all."""
+        condition, values = self.condition
+        query = f"""SELECT count(DISTINCT thread) FROM (
+                        SELECT iif(relation = ?, parent, session) AS thread, min(((parent != '') << 50) + started)
+                        FROM {JOINED} WHERE name IN {LISTED} AND {condition} GROUP BY event)"""
+        return int(self.db.execute(query, (SUBAGENT, listed(names), *values)).fetchone()[0])
 
     def originals(self, traces: Sequence[Trace]) -> list[Trace]:
         """Keep one of each record that a fork or a second machine has copied, in the session where it first stood."""

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from index.answers import fixes, prose
-from index.answers.fixes import Failure, session_count
+from index.answers.fixes import Failure
 from index.answers.names import Kind
 from index.answers.records import JOINED, Records, Trace
 from index.sources import Source
 
 FRICTION_SESSIONS = 3
+MAX_TRACES = 1000
 TRIES = 3  # occurrences in which to look for a fix
 
 
@@ -37,9 +38,8 @@ def _recurring(records: Records, kind: Kind, fewest: int) -> Iterator[tuple[list
                 GROUP BY name HAVING min(count(DISTINCT subject), count(DISTINCT event)) >= {fewest:d}
                 ORDER BY min(count(DISTINCT subject), count(DISTINCT event)) DESC, max(time) DESC, name"""
     for (name,) in records.db.execute(query, values).fetchall():
-        traces = records.originals(records.traces([name], limit=fixes.MAX_TRACES))
-        if (sessions := session_count(records, traces)) >= fewest:
-            yield traces, sessions
+        if (sessions := records.sessions_with([name])) >= fewest:
+            yield records.originals(records.traces([name], limit=MAX_TRACES)), sessions
 
 
 def frictions(records: Records, limit: int) -> list[Friction]:

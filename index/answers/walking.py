@@ -59,6 +59,18 @@ class Walk:
             for number in reversed(range(len(events))):
                 yield At(arrival, number), events[number]
 
+    def call_of(self, at: At) -> At | None:
+        """Return where the call is that an event answers; for any other event, its own place."""
+        if not (event := self.event(at)) or event.answers is None:
+            return at
+        return next((place for place, call in islice(self.backward(at), MAX_TURN) if call.id == event.answers), None)
+
+    def run(self, at: At) -> Run | None:
+        events = islice(self.onward(at), MAX_TURN)
+        if not (call := next(events, None)) or call.kind != COMMAND:
+            return None
+        return Run(call, next((event for event in events if event.answers == call.id), None))
+
     def ends(self, source: int) -> tuple[At, At] | None:
         """Return where a session starts, and the place just past its end."""
         query = "SELECT arrival, events FROM chunks WHERE source = ? AND events ORDER BY position"

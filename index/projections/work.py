@@ -3,7 +3,6 @@
 A row points at an event, and whatever is shown is read from there. `names` holds only the short keys to look up.
 """
 
-from itertools import islice
 
 from crdt.sessions import COMMAND, EDIT, PROMPT, READ, Chunk, Event
 from index.answers.names import Kind, question_key
@@ -13,7 +12,6 @@ from index.projection import Batch, Projection
 from index.sources import SUBAGENT
 
 MAX_PATH = 400
-MAX_WAIT = 256  # events between a call and a result that comes in a later chunk
 EVENT_MASK = (1 << 31) - 1  # enough of an event's id to tell a fork's copy from a second run
 
 # `state` is an invocation's outcome, or whether a file was edited. `strays` are results whose call is not found yet.
@@ -93,15 +91,15 @@ def _find_calls(batch: Batch, subject: bytes) -> None:
         if not complete:
             continue
         batch.db.execute("DELETE FROM strays WHERE arrival = ? AND number = ?", (arrival, number))
-        if result := walk.event(At(arrival, number)):
-            earlier = islice(walk.backward(At(arrival, 0)), MAX_WAIT)
-            at, call = next(((at, call) for at, call in earlier if call.id == result.answers), (None, None))
-            if at and call and (call.kind == COMMAND or result.failed):
-                batch.db.execute("DELETE FROM work WHERE arrival = ? AND number = ?", at)
-                if call.kind == COMMAND:
-                    rows = Rows()
-                    rows.add_run(at.arrival, at.number, Run(call, result))
-                    rows.write(batch)
+        result, at = walk.event(At(arrival, number)), walk.call_of(At(arrival, number))
+        if not (result and at and (call := walk.event(at))):
+            continue
+        if call.kind == COMMAND or result.failed:
+            batch.db.execute("DELETE FROM work WHERE arrival = ? AND number = ?", at)
+        if call.kind == COMMAND:
+            rows = Rows()
+            rows.add_run(at.arrival, at.number, Run(call, result))
+            rows.write(batch)
 
 
 PROJECTION = Projection(SCHEMA, apply_chunk=apply_chunk)

@@ -8,9 +8,11 @@ from itertools import islice
 from crdt.errors import PeerError
 from crdt.sessions import CHUNK, PROMPT, Event
 from index.answers import prose
-from index.answers.digest import digest_of
+from index.answers.changes import mark_changed
+from index.answers.digest import TAIL, digest_of
 from index.answers.insights import insights
-from index.answers.invocations import usual_recipes
+from index.answers.invocations import usual_commands
+from index.answers.names import Kind
 from index.answers.records import Records
 from index.answers.walking import At, Walk
 from index.passages import NOTE, located
@@ -24,7 +26,7 @@ from peer.answers.results import Digest, Document, Results
 from peer.recall.results import Origin
 
 NOTES, INSIGHTS, COMMANDS, REASONS = 6, 3, 5, 4
-TOPIC_EVENTS = 800
+RECENT, TOPIC_EVENTS = 20, 600
 HOME_FOLDER = re.compile(r"(?<![\w.-])/(?:Users|home)/[^/\s`'\"]+")
 MAX_TURNS, SAID = 40, 450
 
@@ -44,8 +46,9 @@ def _session(digest: Digest, *more: str) -> str:
     return "\n".join([heading, *(f"- **Note:** {mark}" for mark in digest.marks), digest.markdown, *more])
 
 
-def _lessons(records: Records, results: Results, limit: int) -> Iterator[str]:
-    found = map(results.insight, insights(records, limit))
+def _lessons(records: Records, results: Results, sessions: Iterable[Source], limit: int) -> Iterator[str]:
+    errors = records.traces_in((source.id for source in sessions), Kind.ERROR)
+    found = map(results.insight, insights(records, errors, limit))
     lines = (" ".join(filter(None, ["-", one.text, one.why, f"({'; '.join([one.id, *one.marks])})"])) for one in found)
     return _section("What worked and what failed", lines)
 
@@ -61,13 +64,13 @@ def of_project(records: Records, results: Results, limit: int) -> Document:
     items.sort(key=lambda pair: not pair[1].verdict)
     standing = (item for item, note in items if item.text and not note.deleted and records.stands(item.source))
     notes = list(islice(standing, NOTES))
-    sessions = records.latest_sessions(limit)
-    commands = map(results.command, usual_recipes(records, COMMANDS))
+    recent = records.latest_sessions(max(limit, RECENT))
+    sessions, commands = recent[:limit], usual_commands(records, recent, COMMANDS)
     parts = [
         *_section("Notes", (f"- {prose.shortened(one.text, 300)} ({printed_id(one.source.subject)})" for one in notes)),
         *(_session(results.digest(digest_of(records, source))) for source in sessions),
-        *_section("Commands that work", (f"- `{prose.shortened(one.command, 140)}`" for one in commands)),
-        *_lessons(records, results, INSIGHTS),
+        *_section("Commands that work", (f"- `{prose.shortened(command, 140)}`" for command in commands)),
+        *_lessons(records, results, recent, INSIGHTS),
     ]
     title = ", ".join(project.name for project in records.scope.projects or ()) or "Recent work"
     return _document(title, parts, [*(note.source for note in notes), *sessions])
@@ -77,16 +80,17 @@ def of_topic(records: Records, results: Results, topic: str, now: int, limit: in
     hits = engine.search(records.index, Request(topic, now, records.scope, limit=limit + 2, rerank=False)).hits
     notes = [hit for hit in hits if hit.source.kind != CHUNK]
     sessions = [hit for hit in hits if hit.source.kind == CHUNK][:limit]
+    mark_changed(records.index, records.scope.visibility, sessions)
     noted = (" ".join([f"- {one.snippet} ({one.id})", *one.marks]) for one in map(results.hit, notes))
     parts = list(_section("Notes", noted))
     for hit in sessions:
-        events = [*records.walk.tail(hit.source.id, TOPIC_EVENTS), *records.walk.turn(At(*located(hit.at)))]
-        found = digest_of(records, hit.source)
+        events = records.walk.tail(hit.source.id, TOPIC_EVENTS)
+        found = digest_of(records, hit.source, events[-TAIL:])
+        events += records.walk.turn(At(*located(hit.at))) if len(events) == TOPIC_EVENTS else []
         reasons = [one for one in prose.reasons(events, REASONS, stems(topic)) if one[:60] not in found.conclusion]
         digest = results.digest(replace(found, latest="", decisions=reasons, open=[], commands=[]), hit.marks)
         parts.append(_session(digest, f"- **Match ({hit.matched}):** {hit.snippet}"))
-    if sessions:
-        parts += _lessons(records.within(subjects=[hit.source.subject for hit in sessions]), results, INSIGHTS - 1)
+    parts += _lessons(records, results, (hit.source for hit in sessions), INSIGHTS - 1)
     return _document(prose.shortened(topic, 100), parts, (hit.source for hit in notes + sessions))
 
 
@@ -106,7 +110,7 @@ def of_session(records: Records, results: Results, source: Source, *more: str) -
     digest = results.digest(digest_of(records, source, records.walk.tail(source.id, None)))
     parts = [
         f"{_facts(digest)}\n\n" + "".join(f"- **Note:** {mark}\n" for mark in digest.marks) + digest.markdown,
-        *_lessons(records.within(subjects=[source.subject]), results, INSIGHTS),
+        *_lessons(records, results, [source], INSIGHTS),
     ]
     return _document(prose.shortened(prose.title(source.title) or digest.task, 80), [*parts, *more], [source])
 

@@ -12,6 +12,7 @@ from crdt.log import wall_ms
 from crdt.sessions import CHUNK, Event
 from index.answers import digest, files, fixes, invocations, recurring
 from index.answers.insights import insights as insights_of
+from index.answers.names import Kind
 from index.reader import Index, printed_id
 from index.sources import Source
 from peer.answers import documents
@@ -125,9 +126,9 @@ async def how(
 
     def run(index: Index, results: Results) -> How:
         records = records_of(call, index, project, machine, since)
-        recipes, matched = invocations.recipes_for(records, what, wall_ms(), limit)
+        recipes, matched = invocations.recipes_for(records, what, limit)
         if not recipes and not project and records.scope.projects:
-            recipes, matched = invocations.recipes_for(records.within(projects=None), what, wall_ms(), limit)
+            recipes, matched = invocations.recipes_for(records.within(projects=None), what, limit)
         return How(what, matched, list(map(results.command, recipes)))
 
     required(what, "how test")
@@ -145,11 +146,11 @@ async def fix(
 
     def run(index: Index, results: Results) -> Fixes:
         records = records_of(call, index, project or EVERY_PROJECT, machine)
-        traces, exact = fixes.occurrences(records, error)
+        traces, names, exact = fixes.occurrences(records, error)
         failures = fixes.failures_of(records, traces, max(fixes.MAX_TRIED, 2 * limit))
         searched = [] if traces else list(fixes.searched_failures(records, error))
         found = [results.fix(Fix, failure) for failure in fixes.best_failures(searched or failures, limit)]
-        return Fixes(error, exact, fixes.session_count(records, traces) or len(searched), found)
+        return Fixes(error, exact, records.sessions_with(names) or len(searched), found)
 
     error = required(await call.read_input() if error == "-" else error, "fix connection refused")
     return await answer(call, run)
@@ -175,7 +176,9 @@ async def insights(
     """List what worked and what failed lately, or for errors with some words."""
 
     def run(index: Index, results: Results) -> Insights:
-        found = insights_of(records_of(call, index, project, since=since), limit, error.strip())
+        records = records_of(call, index, project, since=since)
+        traces = fixes.occurrences(records, error).traces if error.strip() else records.latest(Kind.ERROR, 50 * limit)
+        found = insights_of(records, traces, limit)
         return Insights(list(map(results.insight, found)))
 
     return await answer(call, run)

@@ -185,7 +185,7 @@ class Results(Origins):
         super().__init__(records.index)
         self.records = records
 
-    def __call__(self, shape: type[T], source: Source, **fields: Any) -> T:
+    def __call__(self, shape: type[T], source: Source, /, **fields: Any) -> T:
         verdict = self.records.verdict(source)
         marks = dict.fromkeys([*([mark(verdict)] if verdict else []), *fields.pop("marks", ())])
         return super().__call__(shape, source, marks=marks, **fields)

@@ -1,29 +1,30 @@
 """The memory that every session is offered: decisions, recent work, what bears on a prompt, and lessons about tools."""
 
 import asyncio
-from functools import partial
+from collections.abc import Callable
 from dataclasses import replace
+from enum import IntEnum
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from crdt.items import NOTE
 from crdt.log import wall_ms
 from crdt.sessions import CHUNK
 from index.answers import advice, prose, shell
 from index.answers.advice import Advice
+from index.answers.changes import mark_changed
 from index.answers.digest import digest_of
 from index.answers.errors import has_verdict
 from index.answers.records import Records, thread_of
-from enum import IntEnum
-from collections.abc import Callable
-from crdt.items import NOTE
 from index.projections.verdicts import ACCEPTED, curated, rulings
-from index.signals.verdicts import mark
-from peer.capture.service import Capture
 from index.reader import Index, StoredItem
 from index.scope import Scope
 from index.search.pertinence import pertinent
 from index.search.request import Request
+from index.signals.verdicts import mark
 from index.sources import SUBAGENT, Source
+from peer.capture.service import Capture
 from peer.hooks.contributors import HookCall, Piece, Priority, contributor, key_of
 from peer.hooks.moment import When
 from peer.hooks.service import Hooks
@@ -110,6 +111,8 @@ async def relevant(call: HookCall) -> list[Piece]:
 
     def find(index: Index, scope: Scope) -> list[Piece]:
         scope = replace(scope, kinds=[CHUNK, "note"])
+        hits = pertinent(index, Request(prompt, wall_ms(), scope, limit=HITS, rerank=False))
+        mark_changed(index, scope.visibility, hits)
         return [
             Piece(
                 key=key_of(hit.source),
@@ -119,7 +122,7 @@ async def relevant(call: HookCall) -> list[Piece]:
                 label=", ".join([f"Earlier {hit.matched or hit.source.kind}", *hit.marks]),
                 source=hit.source,
             )
-            for hit in pertinent(index, Request(prompt, wall_ms(), scope, limit=HITS, rerank=False))
+            for hit in hits
         ]
 
     return await call.read(find)

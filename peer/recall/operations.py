@@ -9,6 +9,7 @@ from crdt.errors import BadArguments, PeerError
 from crdt.log import wall_ms
 from crdt.messages import BROADCAST
 from crdt.sessions import CHUNK, USAGE, Event, conversation
+from index.answers.changes import mark_changed
 from index.projection import searchable_items
 from index.reader import AROUND_ID, Index
 from index.scope import Scope
@@ -58,6 +59,7 @@ async def search(
         scope = replace(scope, kinds=[kind]) if kind in sources else scope
         passages = [kind] if kind in PARTS else None
         found = engine.search(index, Request(query, parse_time(as_of) if as_of else wall_ms(), scope, passages, limit))
+        mark_changed(index, scope.visibility, found.hits)
         hits = list(map(Origins(index).hit, found.hits))
         return Found(query, found.total, found.tier, found.capped, found.withheld, hits)
 
