@@ -280,7 +280,7 @@ def _own_payload(payload: wiring.Payload) -> wiring.Payload | None:
     return None if payload.keys() & {"cursor_version", "hookEventName", "sessionId"} else payload
 
 
-def _hooks_off(home: Path) -> str:
+def _hooks_off(home: Path, project: Path | None) -> str:
     off = wiring.setting(home / "settings.json", "disableAllHooks")
     return f"Remove `disableAllHooks` from {home / 'settings.json'}." if off else ""
 

@@ -17,6 +17,7 @@ from peer.agents.kit.lines import LineReader, Lines
 from peer.agents.kit.own_text import without_own_arguments
 from peer.agents.kit.transcript import Change, Transcript
 from peer.agents.kit.values import UNREADABLE, milliseconds, parse, peel, text_of
+from peer.agents.wiring.codex_trust import untrusted
 
 _ID_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HEADER = re.compile(r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token|Total output)[^\n]*\n)+Output:\n?")
@@ -305,12 +306,6 @@ def _name(path: Path) -> str:
 
 
 _EVENTS = wiring.claude_events(without=["PostToolUseFailure"])
-_TRUST = "Open Codex, and trust Peer's hooks in its “Hooks need review” dialog."
-
-
-def _untrusted(home: Path) -> str:
-    trusted = wiring.setting(home / "config.toml", "hooks", "state") or {}
-    return "" if any(key.startswith(str(home / "hooks.json")) for key in trusted) else _TRUST
 
 
 def _wired(folder: str) -> tuple[wiring.Part, ...]:
@@ -326,7 +321,7 @@ WIRING = wiring.Wiring(
     dialect=wiring.Dialect(_EVENTS, speaks=("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse")),
     start=("codex", "{prompt}"),
     resume=("codex", "--cd", "{cwd}", "resume", "{id}"),
-    held_back=_untrusted,
+    held_back=untrusted,
     checked=wiring.Checked.CLIENT,
 )
 

@@ -13,7 +13,6 @@ from peer.agents.kit import genai, tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load, load_optional
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader
-from peer.agents.kit.tools import exit_in
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, peel, text_of
 from peer.hooks.moment import Answer, When
@@ -211,8 +210,9 @@ _EVENTS = {
 def _prepared(payload: wiring.Payload) -> wiring.Payload:
     response, prompt = payload.get("tool_response"), text_of(payload.get("prompt"))
     output = text_of(response.get("llmContent")) if isinstance(response, dict) else ""
-    status = exit_in(output[-200:]) or 0 if payload.get("tool_name") == "run_shell_command" else None
-    output = peel(output, ("untrusted_context",))[1].get("untrusted_context", output).strip().removeprefix("Output: ")
+    output, status = genai.unwrapped(output), None
+    if payload.get("tool_name") == "run_shell_command":
+        output, status = genai.shell_report(output)
     return {**payload, "prompt": peel(prompt, ("hook_context",))[0], "tool_response": output, "exit_code": status}
 
 
@@ -220,7 +220,7 @@ def _reply(answer: Answer) -> object:
     return {"decision": "deny", "reason": answer.refusal} if answer.refusal else wiring.claude_reply(answer)
 
 
-def _hooks_off(home: Path) -> str:
+def _hooks_off(home: Path, project: Path | None) -> str:
     off = wiring.setting(home / "settings.json", "hooksConfig", "enabled") is False
     return f"Set `hooksConfig.enabled` to true in {home / 'settings.json'}." if off else ""
 

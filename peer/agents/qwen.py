@@ -152,6 +152,9 @@ def _runtime_folder(store: Path) -> list[Path]:
 
 def _prepared(payload: wiring.Payload) -> wiring.Payload | None:
     """The prompt hook also fires after each tool, with no prompt."""
+    if payload.get("tool_name") == "run_shell_command" and isinstance(report := payload.get("error"), str):
+        output, status = genai.shell_report(report)
+        return {**payload, "error": output, "exit_code": status}
     if payload.get("hook_event_name") != "UserPromptSubmit":
         return payload
     prompt = payload.get("submitted_prompt") or payload.get("prompt")

@@ -56,7 +56,7 @@ def _examined(layout: Layout, ledger: Ledger, runs: dict[str, int]) -> Integrati
     elif fault := next(filter(None, (_fault(path, part, layout, ledger) for path, part in layout.wanted)), None):
         state, detail = fault
         fix = f"Correct that file. Then run `{_command(installation)}`." if state == "unreadable" else repair
-    elif hooked and wiring.held_back and (fix := wiring.held_back(Path(installation.home))):
+    elif fix := layout.held_back():
         state, detail = "untrusted", f"{agents.load(installation.agent).title} does not run the hooks"
     elif hooked:
         detail += " · hooks that have run: " + ", ".join(runs) if runs else " · no hook has run yet"

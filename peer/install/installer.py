@@ -69,9 +69,7 @@ class Installer:
         self.ledger.disabled -= set(names)
         changes = [self._apply(one) for one in new]
         for change, one in zip(changes, new, strict=True):
-            wiring = wiring_of(one.agent)
-            held_back = wiring.held_back if Role.HOOKS in roles else None
-            change.advice = wiring.advice or (held_back(Path(one.home)) if held_back else "")
+            change.advice = Layout(one, self.data_folder).held_back() or wiring_of(one.agent).advice
         self._save()
         return changes
 

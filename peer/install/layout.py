@@ -15,7 +15,7 @@ from typing import Any
 
 from crdt.errors import PeerError
 from peer import agents
-from peer.agents.wiring import Part, Wiring
+from peer.agents.wiring import Part, Role, Wiring
 from peer.install.guidance import guidance
 from peer.install.ledger import Installation
 
@@ -88,6 +88,13 @@ class Layout:
     def wanted(self) -> list[tuple[Path, Part]]:
         chosen = (part for part in self.parts if part.role in self.installation.roles)
         return [(path, part) for part in chosen for path in self.paths(part)[:1]]
+
+    def held_back(self) -> str:
+        """Return what the person must do before the agent runs the hooks, if anything."""
+        one = self.installation
+        if Role.HOOKS not in one.roles or not self.wiring.held_back:
+            return ""
+        return self.wiring.held_back(Path(one.home), Path(one.project) if one.project else None)
 
     def paths(self, part: Part) -> list[Path]:
         base = Path(self.installation.project or self.installation.home)

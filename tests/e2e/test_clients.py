@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from peer.agents.wiring.codex_trust import own_hooks
 from tests.e2e.clients import CLIENTS, Edit, Read, Recall, Say, Shell, make_project, open_client
 from tests.support.machines import eventually
 from tests.support.transcripts import write_session
@@ -98,3 +99,25 @@ def test_search_works_inside_the_sandbox_of_codex(laptop):
 
     assert "rounded half to even" in turn.sent
     assert "Nothing was written" in turn.sent
+
+
+def test_doctor_and_codex_agree_on_whether_the_hooks_are_trusted(machines):
+    def state():
+        sections = laptop.json("doctor", check=False)["sections"]
+        return next(one["state"] for section in sections for one in section["findings"] if one["subject"] == "codex")
+
+    def heard():
+        return "half to even" in codex.run("codex", "exec", "Hello", steps=[Say("Hello.")]).sent
+
+    laptop = machines("laptop", **PATIENT)
+    project = make_project(laptop.home / "shop", FILES)
+    laptop.run("remember", "Invoices are rounded half to even", cwd=project)
+    with open_client("codex", laptop.environment, project) as codex:
+        laptop.run("install", "codex", "--no-service")
+        assert (state(), heard()) == ("untrusted", False)
+
+        with (laptop.home / ".codex/config.toml").open("a") as config:  # as the dialog does
+            for key, digest in own_hooks(laptop.home / ".codex/hooks.json"):
+                config.write(f'\n[hooks.state."{key}"]\ntrusted_hash = "{digest}"\n')
+
+        assert (state(), heard()) == ("wired", True)

@@ -97,21 +97,21 @@ def result(out: Transcript, id: str | None, parts: list[Part], *, failed: bool) 
         return out.result(id)
     if isinstance(response, Response):
         response = text_of(response.error or parse(response.output) or response.content)
-    text = _unwrapped(response or said(parts))
+    text = unwrapped(response or said(parts))
     if kind != COMMAND:
         return out.result(id, text, failed=failed)
-    text, status = _shell_report(text)
+    text, status = shell_report(text)
     return out.result(id, text, exit=status, failed=failed)
 
 
-def _unwrapped(text: str) -> str:
+def unwrapped(text: str) -> str:
     rest = peel(text, ("hook_context", "system-reminder"))[0]
     if rest.startswith("<untrusted_context>\n"):
         return rest.removeprefix("<untrusted_context>\n").rpartition("\n</untrusted_context>")[0] or rest
     return rest
 
 
-def _shell_report(report: str) -> tuple[str, int | None]:
+def shell_report(report: str) -> tuple[str, int | None]:
     """Take a report apart. Newer versions of Gemini CLI name the status only when it is not 0."""
     start, last = _OUTPUT.search(report), report.rfind("\nProcess Group PGID: ")
     if not start or (last < 0 and not report.startswith(("Output: ", "Command: "))):

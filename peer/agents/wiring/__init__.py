@@ -60,7 +60,8 @@ class Wiring:
     start: tuple[str, ...] = ()  # the command that opens a session with {prompt}
     resume: tuple[str, ...] = ()  # the command that reopens the session {id}, in the folder {cwd}
     advice: str = ""  # what the person still has to do after installing
-    held_back: Callable[[Path], str] | None = None  # given the home, what to do if the agent will not run Peer's hooks
+    # Given the home and any project, what to do if the agent will not run Peer's hooks.
+    held_back: Callable[[Path, Path | None], str] | None = None
 
 
 def mcp(path: Paths, keys: Keys = ("mcpServers", "peer"), value: Mapping[str, Any] = SERVER, **more: Any) -> Part:

@@ -9,7 +9,7 @@ from typing import Any
 from peer.agents.wiring.documents import Document, Keys, Unusable
 
 OWN_MARK = "Written by `peer install`"
-_OWN_COMMAND = re.compile(r"""(?:^|[/\s'"])peer['"]? hook [\w-]+""")
+OWN_COMMAND = re.compile(r"""(?:^|[/\s'"])peer['"]? hook [\w-]+""")
 _BEGIN, _END = "<!-- peer: begin -->", "<!-- peer: end -->"
 _BLOCK = re.compile(rf"\n?({_BEGIN}\n(?:(?!{_BEGIN}).)*?{_END})\n?", re.S)
 
@@ -108,7 +108,7 @@ class Item(Part):
         return found
 
     def _marks(self, text: str) -> bool:
-        return text == self.mark if self.mark else bool(_OWN_COMMAND.search(text))
+        return text == self.mark if self.mark else bool(OWN_COMMAND.search(text))
 
 
 @dataclass(frozen=True)

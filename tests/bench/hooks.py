@@ -1,0 +1,159 @@
+"""How often hooks speak, what that costs in tokens, and how long they take.
+
+    python -m tests.bench.hooks REAL_HOME UNRELATED_HOME [--deja BINARY] [--save FILE]
+
+The sessions in REAL_HOME are replayed twice: every prompt against the largest project of UNRELATED_HOME, and the
+latest of them, tool calls included, against the earlier ones.
+"""
+
+import argparse
+import json
+import os
+import resource
+import statistics
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from cli import client
+from peer.agents.kit.values import text_of
+from tests.bench.table import markdown
+from tests.bench.tools import Deja, Peer, add_tool_options, copy_history
+
+EARLIER = 0.75  # the share of sessions that make the related history
+TIMED_PROMPTS = 60
+
+
+def records_of(path):
+    for line in path.read_bytes().split(b"\n"):
+        try:
+            yield json.loads(line)
+        except ValueError:
+            continue
+
+
+def payloads_of(path):
+    """Yield the hook payloads that a Claude Code session would have sent."""
+    calls = {}
+    for record in records_of(path):
+        content, common = (record.get("message") or {}).get("content"), {"cwd": record.get("cwd", "")}
+        if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary") or not content:
+            continue
+        blocks = content if isinstance(content, list) else []
+        for block in blocks:
+            if block["type"] == "tool_use":
+                calls[block["id"]] = common | {"tool_name": block["name"], "tool_input": block["input"]}
+                yield calls[block["id"]] | {"hook_event_name": "PreToolUse"}
+            elif block["type"] == "tool_result" and (call := calls.get(block["tool_use_id"])):
+                event = "PostToolUseFailure" if block.get("is_error") else "PostToolUse"
+                yield call | {"hook_event_name": event, "tool_response": text_of(block.get("content"))}
+        if record["type"] == "user" and not any(block["type"] == "tool_result" for block in blocks):
+            prompt = text_of(content)
+            if prompt and not prompt.startswith(("<", "[Request interrupted")):
+                yield common | {"hook_event_name": "UserPromptSubmit", "prompt": prompt}
+
+
+def first_value(path, key):
+    return next((record[key] for record in records_of(path) if record.get(key)), "")
+
+
+def sessions_in(home):
+    return sorted(home.glob(".claude/projects/*/*.jsonl"), key=lambda path: first_value(path, "timestamp"))
+
+
+def ask(payload):
+    """What `peer hook` does, without a process for each of many thousand calls."""
+    connection = client.connect("hook")
+    connection.send(["claude"], client.caller(), json.dumps(payload).encode(), 60)
+    if answer := connection.receive()[0]:
+        connection.socket.send(b"\n")
+        connection.socket.recv(1)
+    connection.socket.close()
+    return json.loads(answer)["hookSpecificOutput"]["additionalContext"] if answer else ""
+
+
+def replay(peer, sessions):
+    """Return each payload with what it was told."""
+    os.environ["PEER_HOME"] = str(peer.machine.data)
+    told = []
+    for number, payloads in enumerate(filter(None, sessions)):
+        for payload in [{"hook_event_name": "SessionStart", "cwd": payloads[0]["cwd"]}, *payloads]:
+            told.append((payload, ask(payload | {"session_id": f"replayed-{number}"})))
+    return told
+
+
+def rows_of(history, told):
+    for event in dict.fromkeys(payload["hook_event_name"] for payload, _ in told):
+        sizes = [len(text.encode()) for payload, text in told if payload["hook_event_name"] == event]
+        spoken = [size for size in sizes if size]
+        yield history, event, len(sizes), f"{1 - len(spoken) / len(sizes):.1%}", sum(spoken) // 4 // max(len(spoken), 1)
+
+
+def tokens_per_turn(told):
+    return sum(len(text.encode()) for _, text in told) / 4 / sum("prompt" in payload for payload, _ in told)
+
+
+def timed(tools, prompts):
+    """Yield each tool's median and 95th percentile in wall ms, and its mean CPU ms with the background peer's."""
+
+    def cpu(tool):
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + sum(
+            sum(peer.cpu_times()[:2]) for peer in peers[tool]
+        )
+
+    peers = {tool: tool.machine.peers() for tool in tools}
+    walls, used = {tool: [] for tool in tools}, Counter()
+    for number, payload in enumerate(prompts):
+        for tool, arguments in tools.items():
+            sent = payload | {"session_id": f"timed-{number // 10}"}
+            before, start = cpu(tool), time.perf_counter()
+            tool.run(*arguments, input=json.dumps(sent), env={"CLAUDE_PROJECT_DIR": payload["cwd"]})
+            walls[tool].append((time.perf_counter() - start) * 1000)
+            used[tool] += (cpu(tool) - before) * 1000
+    for tool, times in walls.items():
+        figures = statistics.median(times), statistics.quantiles(times, n=20)[-1], used[tool] / len(times)
+        yield tool.name, *(f"{figure:.0f}" for figure in figures)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("real", type=Path)
+    parser.add_argument("unrelated", type=Path)
+    parser.add_argument("--save", type=Path, help="write each injection and its cause here, for judging")
+    add_tool_options(parser)
+    options = parser.parse_args()
+    paths = sessions_in(options.real)
+    sessions, cut = [list(payloads_of(path)) for path in paths], int(len(paths) * EARLIER)
+    project = Counter(first_value(path, "cwd") for path in sessions_in(options.unrelated)).most_common(1)[0][0]
+    prompts = [[payload | {"cwd": project} for payload in session if "prompt" in payload] for session in sessions]
+    with tempfile.TemporaryDirectory() as scratch:
+        with (
+            Peer(options.peer, Path(scratch, "unrelated")) as peer,
+            Deja(options.deja or "", Path(scratch, "deja")) as deja,
+        ):
+            tools = {peer: ["hook", "claude"]} | ({deja: ["hook-prompt"]} if options.deja else {})
+            for tool in tools:
+                copy_history(options.unrelated, tool.home)
+                tool.index()
+                tool.settle()
+            unrelated = replay(peer, prompts)
+            every = [payload for session in prompts for payload in session]
+            times = list(timed(tools, every[:: max(len(every) // TIMED_PROMPTS, 1)]))
+        with Peer(options.peer, Path(scratch, "related")) as peer:
+            copy_history(options.real, peer.home)
+            for path in paths[cut:]:
+                (peer.home / path.relative_to(options.real)).unlink()
+            peer.index()
+            peer.settle()
+            related = replay(peer, sessions[cut:])
+    rows = [*rows_of("unrelated", unrelated), *rows_of("related", related)]
+    print(markdown(["History", "Hook", "Calls", "Silent", "Tokens when it speaks"], rows))
+    print(f"\nTokens per turn: {tokens_per_turn(unrelated):.0f} unrelated, {tokens_per_turn(related):.0f} related\n")
+    print(markdown(["Prompt hook", "Median ms", "95th percentile", "CPU ms"], times))
+    if options.save:
+        options.save.write_text(json.dumps({"unrelated": unrelated, "related": [one for one in related if one[1]]}))
+
+
+if __name__ == "__main__":
+    main()
