@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
@@ -25,17 +26,17 @@ class AgentStore(NamedTuple):
     folder: str
 
 
-class Found(Struct, frozen=True):
+class Found(Struct, frozen=True, dict=True):
     agent: str
     store: str
     number: int  # of the agent's source
     path: str
 
-    @property
+    @cached_property
     def source(self) -> Source:
         return agents.load(self.agent).sources[self.number]
 
-    @property
+    @cached_property
     def key(self) -> str:
         identity = self.source.identity
         name = identity(Path(self.path)) if identity else self.path

@@ -28,6 +28,7 @@ CHECKS_AT_ONCE = 20
 class _Due:
     job: Job
     cost: int
+    size: int
     changed: int
     allowed_again: list[str]  # sessions that were forgotten, and no longer are
 
@@ -93,7 +94,8 @@ class Intake:
             cursor.start_over()
         elif (cursor.stamp, cursor.path) == (stamp, found.path):
             return None
-        return _Due(Job(key, found, cursor), FILE_COST + found.source.cost(stamp[0], cursor), stamp[1], allowed_again)
+        size, changed, *_ = stamp
+        return _Due(Job(key, found, cursor), FILE_COST + found.source.cost(size, cursor), size, changed, allowed_again)
 
     async def _read_all(self, lane: Lane, batches: Iterable[list[_Due]]) -> None:
         for batch in batches:
@@ -123,11 +125,11 @@ class Intake:
             return None
         for due in dues:
             await self._begin_again(due)
-        jobs = {due.job.key: due.job for due in dues}
+        by_key = {due.job.key: due for due in dues}
         try:
-            async with aclosing(lane.read(Batch(list(jobs.values()), settings))) as groups:
+            async with aclosing(lane.read(Batch([due.job for due in dues], settings))) as groups:
                 async for group in groups:
-                    await self._commit(group, jobs)
+                    await self._commit(group, by_key)
         except WorkerDied:
             if len(dues) == 1:
                 return await self._give_up(dues[0].job)
@@ -147,7 +149,7 @@ class Intake:
         cursor.problem = "the process that read it died"  # perhaps killed from outside, so the stamp stays unset
         await self.machine.log.append(local={(state.CURSORS, job.key): cursor})
 
-    async def _commit(self, group: list[Step], jobs: dict[str, Job]) -> None:
+    async def _commit(self, group: list[Step], dues: dict[str, _Due]) -> None:
         drafts: list[Draft] = []
         local: dict[tuple[str, str], object] = {}
         spaces: dict[bytes, SpaceId] = {}
@@ -156,7 +158,7 @@ class Intake:
             if bytes(step.cursor) != UNSAVED:
                 local[state.CURSORS, step.key] = step.cursor
             for part in step.parts:
-                agent, seen = jobs[step.key].found.agent, generations[step.key]
+                agent, seen = dues[step.key].job.found.agent, generations[step.key]
                 deciding, generation = self._generation_of(agent, part)
                 forgotten = generation == state.FORGOTTEN
                 local[state.stream_key(step.key, part.session)] = None if forgotten else part.stream
@@ -172,8 +174,7 @@ class Intake:
         await self.machine.log.append(drafts, local)
         for step in group:
             if step.key in self.waiting:
-                left = jobs[step.key].found.stamp()[:1] if not step.last else ()
-                self.waiting[step.key] = min(self.waiting[step.key], max(sum(left) - step.offset, 0))
+                self.waiting[step.key] = 0 if step.last else max(dues[step.key].size - step.offset, 0)
         if projects := {folder for topic, folder in local if topic == state.PROJECTS}:
             self._projects |= projects
             self._on_new_project()

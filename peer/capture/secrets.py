@@ -62,11 +62,13 @@ def looks_random(value: str, _before: str = "") -> bool:
     if len(value) < 24 or _PUBLIC_ID.match(value):
         return False
     sample = value[:256]
+    spelled = len("".join(_WORD.findall(sample)))
+    if spelled > 0.55 * len(sample):  # most candidates, and the quickest test
+        return False
     kinds = [c.islower() + 2 * c.isupper() for c in sample if c.isalnum()]
     if min(kinds.count(1), kinds.count(2)) < len(kinds) / 7:
         return False
     changes = sum(left != right for left, right in pairwise(kinds))
-    spelled = sum(map(len, _WORD.findall(sample)))
     separators = len(sample) - len(kinds)
     return changes >= 0.4 * len(kinds) and spelled <= 0.55 * len(kinds) and separators <= 2 + len(sample) / 10
 
@@ -81,7 +83,7 @@ def _token(label: str, *shapes: str) -> Rule:
 
 
 _NAME = (
-    r"(?i:pass(?:word|wd|phrase)|[_.]pass|[_.-]pwd|secret|token|credentials?|_auth"
+    r"(?i:pass(?:word|wd|phrase)|[_.]pass|[_.;-]pwd|secret|token|credentials?|_auth"
     r"|(?:api|access|secret|private|auth|account|signing|encryption|master|license|client|app|service|role)[_.-]?key)"
     r"(?i:[_-]?(?:base|value|data|prod|dev|test|live|[0-9]))?"
 )
@@ -118,7 +120,7 @@ RULES = (
     ),
     _token("jwt", r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*(?:\.[\w-]{8,}\.[\w-]{8,})?"),
     Rule("webhook", r"(?:hooks\.slack\.com/[a-z]+|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})", is_credential),
-    Rule("url-password", r"""://[^\s/:@"'<>]*:([^\s/"'<>]+)@[\w\[$-]""", is_literal),
+    Rule("url-password", r"""://[^\s/:@"'<>\[]*:([^\s/"'<>]+)@[\w\[$-]""", is_literal),
     Rule("url-password", r"""://([\w.%-]{20,})(?::[\w-]*)?@[\w\[]""", is_credential),
     Rule("url-signature", r"(?i)[?&](?:sig|signature|x-amz-signature|key|code)=([\w%+/.~=-]{20,})", is_credential),
     Rule(
@@ -145,5 +147,7 @@ RULES = (
         is_assigned_secret,
     ),
     Rule("secret", r"""_KEY=["']?([\w+/=-]{16,})""", is_credential),
-    Rule("high-entropy", rf"{_KEY_CHARACTER}*(?:{_ODD_PAIR}{_KEY_CHARACTER}*){{4}}=?=?", is_generated_key),
+    Rule(
+        "high-entropy", rf"(?:\\[nrt])?({_KEY_CHARACTER}*(?:{_ODD_PAIR}{_KEY_CHARACTER}*){{4}}=?=?)", is_generated_key
+    ),
 )

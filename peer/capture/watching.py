@@ -18,7 +18,7 @@ STEP_MS, DEBOUNCE_MS = 50, 150
 SWEEP_SECONDS, SWEEP_SECONDS_A_FILE = 60, 0.1  # keeps the sweeps near 0.1% of a core
 UNWATCHED_SPEEDUP = 10
 WALK_PAUSE = 1.0  # between two walks that were asked for
-DELETED = 3
+MODIFIED = 2
 
 
 class Watcher:
@@ -58,7 +58,7 @@ class Watcher:
             if (left := began + until - time.monotonic()) <= 0:
                 return
             changes = self._changes(left, self._stopping if asked else self._wake)
-            if any(change == DELETED and path in self._watched for change, path in changes):
+            if any(change != MODIFIED and path in self._watched for change, path in changes):
                 self._watched = set()  # a folder made anew under the same name needs a new watch
                 self._wake.set()
             found = {one for path in {path for _, path in changes} for one in survey.changed(path)}

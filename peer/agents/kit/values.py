@@ -51,7 +51,10 @@ def milliseconds(value: object) -> int:
     """Read ISO 8601 (local when it has no zone), or Unix time in any unit. Anything else is 0."""
     try:
         if isinstance(value, str):
-            value = float(value) if value.isdigit() else datetime.fromisoformat(value).timestamp()
+            if not value.isdigit():
+                moment = round(datetime.fromisoformat(value).timestamp() * 1000)
+                return moment if 0 < moment < LATEST_MS else 0
+            value = float(value)
         if not isinstance(value, int | float) or not 0 < value < 1e20:
             return 0
     except (ValueError, OverflowError, OSError):
