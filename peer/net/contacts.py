@@ -24,6 +24,8 @@ class NeedsPerson(PeerError):
 class Contact(Struct, omit_defaults=True):
     via: str = ""
     last_exchange: int = 0
+    sent: int = 0
+    received: int = 0
     progress: dict[SpaceId, Progress] = {}
     error: str = ""
     hint: str = ""
@@ -47,6 +49,8 @@ class PeerState(Struct, frozen=True):
     via: str  # how it was last reached: "lan HOST:PORT", "ssh HOST", "lan from HOST" or "ssh from there"
     linked: bool
     last_exchange: datetime | None
+    sent: int  # entries, ever
+    received: int
     to_send: int
     to_receive: int
     error: str
@@ -88,6 +92,8 @@ def peer_states(replica: Replica, contacts: Mapping[DeviceId, Contact], linked: 
             via=contact.via,
             linked=device in linked,
             last_exchange=moment(contact.last_exchange) if contact.last_exchange else None,
+            sent=contact.sent,
+            received=contact.received,
             to_send=owed.to_send,
             to_receive=owed.to_receive,
             error=contact.error,

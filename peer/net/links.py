@@ -31,7 +31,6 @@ class Links:
         self.log, self._spawn, self._signals = log, spawn, signals
         self.live: dict[Party, Link] = {}
         self.contacts = defaultdict(Contact, stored_contacts(log.store))
-        self.received = self.sent = 0  # bodies, over links that have ended
         self._changed = asyncio.Event()
         self._claims: Claims = {}
         self._me = log.me
@@ -52,9 +51,9 @@ class Links:
         return {device for (device, _), link in self.live.items() if not link.ended.done()}
 
     def traffic(self) -> tuple[int, int]:
-        """Return how many bodies have been sent and received since this peer started."""
-        exchanges = [link.exchange for link in self.live.values()]
-        return self.sent + sum(one.sent for one in exchanges), self.received + sum(one.received for one in exchanges)
+        """Return how many entries have ever been sent and received."""
+        contacts = self.noted().values()
+        return sum(one.sent for one in contacts), sum(one.received for one in contacts)
 
     def has_room_for(self, device: DeviceId) -> bool:
         same_key = sum(link.device == device for link in self.live.values())
@@ -111,6 +110,8 @@ class Links:
         contact, exchange = self.contacts[link.device], link.exchange
         # Until a space's heads have come, what was known before is the better guess.
         contact.progress |= {space: now for space, now in exchange.progress().items() if now.reach}
+        contact.sent, contact.received = contact.sent + exchange.sent, contact.received + exchange.received
+        exchange.sent = exchange.received = 0
         while exchange.refused:
             contact.refuse(*exchange.refused.popitem())
 
@@ -143,8 +144,6 @@ class Links:
             if self.live.get(party) is link:
                 del self.live[party]
                 self.fail(link.device, link.ended.result())
-            self.sent += link.exchange.sent
-            self.received += link.exchange.received
             self.note(link)
             self._touch(link.device)
             self._poll()

@@ -28,7 +28,8 @@ def update(source: str | None) -> None:
         command = ["sh", "-s", "--", "--no-import", *filter(None, [source])]
         ended = subprocess.run(command, input=installer(), stdout=subprocess.DEVNULL, env=environment)
     else:
-        ended = subprocess.run([*_pip(), source or _origin()], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+        source = source or _origin()
+        ended = subprocess.run([*_pip(), source], stdin=subprocess.DEVNULL, stdout=sys.stderr)
     if ended.returncode:
         raise PeerError("Peer was not updated.", hint="If its source has moved, name it: `peer update SOURCE`.")
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-
+from tests.bench.partition import measure
 from tests.support.machines import eventually
 
 EAVESDROP = """
@@ -91,3 +91,10 @@ output._load_views()
 print(*sorted({"aiohttp", "asyncssh", "zeroconf"} & sys.modules.keys()))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_three_peers_converge_after_a_partition_and_no_entry_is_sent_many_times(lan, machines):
+    peers, steady, _ = measure(lan, machines, count=3, notes=1, outlast_links=False)
+    assert steady.deliveries >= 6 and steady.sent <= 2 * steady.deliveries
+    for peer in peers:
+        eventually(lambda peer=peer: len(peer.hits("parted")) == 3)
