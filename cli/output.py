@@ -8,12 +8,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar, get_type_hints
 
-import msgspec
-
 from cli import views
 from peer.api.untrusted import inert
-
-JSON_VERSION = 1
+from peer.api.versioned import as_json as as_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +61,6 @@ def _painted(span: Span, colour: bool) -> str:
 
 def as_text(result: object, *, colour: bool = False) -> str:
     return "".join("".join(_painted(span, colour) for span in _spans(line)) + "\n" for line in lines_of(result))
-
-
-def as_json(result: object) -> bytes:
-    return msgspec.json.encode({"version": JSON_VERSION, **msgspec.to_builtins(result)}) + b"\n"
 
 
 # What views share.

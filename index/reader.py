@@ -15,6 +15,7 @@ from crdt.roster import STATEMENTS
 from crdt.sessions import CHUNK, Chunk, standing
 from crdt.store import Store, connect_read_only, marks
 from index import layout
+from index.arrangements import arrangements_in, state_of, workspaces_in
 from index.bodies import records_of
 from index.layout import Unusable
 from index.machines import Machines
@@ -101,10 +102,13 @@ class Index:
     @property
     def projects(self) -> Projects:
         machines = self.machines
-        state = machines, self.db.execute("SELECT count(*), sum(id >> 24) FROM places").fetchone()
+        state = machines, self.db.execute("SELECT count(*), sum(id >> 24) FROM places").fetchone(), state_of(self.db)
         if not self._projects or self._projects[0] != state:
             evidence = (evidence_of(*row) for row in self.db.execute("SELECT * FROM places"))
-            self._projects = state, Projects(evidence, machines.me, machines.first_key)
+            self._projects = (
+                state,
+                Projects(evidence, machines.me, machines.first_key, arrangements_in(self.db), workspaces_in(self.db)),
+            )
         return self._projects[1]
 
     def sources(self, scope: Scope = EVERYTHING) -> list[Source]:

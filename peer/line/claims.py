@@ -18,7 +18,7 @@ STEP = "step/"
 
 Status = Literal["suggested", "active", "paused", "completed", "closed"]
 Outcome = Literal["in_flight", "completed", "abandoned"]
-Action = Literal["claim", "release", "reopen", "paused", "completed", "closed", "note", "result"]
+Action = Literal["claim", "release", "paused", "completed", "closed", "note", "result"]
 ENDED = "completed", "closed"
 
 
@@ -31,7 +31,8 @@ class Step(Struct, frozen=True, omit_defaults=True):
     speaker: Speaker = Speaker()
     text: str = ""
     outcome: Outcome | None = None
-    takes: int = 0  # the time of the claim that this one knowingly replaces
+    takes: int = 0  # the time of the claim that this step knowingly overrides
+    reopens: bool = False
 
     @property
     def actor(self) -> tuple[DeviceId, str]:
@@ -56,29 +57,37 @@ class Progress:
         elif step.action == "result":
             if self.status != "closed":
                 self.results.append(step)
-        elif step.action == "reopen":
-            if self.status in ENDED:
-                self.status, self.holder = "suggested", None
+        elif step.action == "release" and step.reopens:
+            self.status, self.holder = ("suggested", None) if self.status in ENDED else (self.status, self.holder)
         elif step.action == "closed":
             self.status, self.results = "closed", []
         elif step.action == "completed":
             self.status = "closed" if self.status == "closed" else "completed"
-        elif step.action != "note" and self.status not in ENDED and not self.lost_by(step.actor):
+        elif step.action != "note" and self.status not in ENDED and not self._rival(step):
             self.status = "paused" if step.action == "paused" else "suggested"
-            self.holder = self.holder if step.action == "paused" else None
+            if step.action == "release":
+                self._hand_to(None, step)
 
     def lost_by(self, actor: tuple[DeviceId, str]) -> Step | None:
         return next((claim for claim in self.lost if claim.actor == actor), None)
 
+    def _rival(self, step: Step) -> bool:
+        return self.holder is not None and self.holder.actor != step.actor and self.holder.time != step.takes
+
+    def _hand_to(self, step: Step | None, by: Step) -> None:
+        if self.holder and self.holder.actor != by.actor:
+            self.lost.append(self.holder)
+        self.holder = step
+
     def _claim(self, step: Step) -> None:
-        holder = self.holder
-        rival = holder if holder and holder.actor != step.actor else None
         self.lost = [claim for claim in self.lost if claim.actor != step.actor]
-        if self.status in ENDED or (rival and rival.time != step.takes):
-            self.lost += [step] if rival or not holder else []
+        if self.holder and self.holder.actor == step.actor:
+            self.status = self.status if self.status in ENDED else "active"
+        elif self.status in ENDED or self._rival(step):
+            self.lost.append(step)
         else:
-            self.lost += [rival] if rival else []
-            self.status, self.holder = "active", step if rival or not holder else holder
+            self.status = "active"
+            self._hand_to(step, step)
 
 
 def steps_of(fields: Mapping[str, object]) -> dict[str, Step]:

@@ -1,12 +1,14 @@
 """Events on the line, derived from entries of the log. None is stored a second time."""
 
+import re
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from crdt.errors import BadArguments
 from crdt.items import ITEM, read_item
 from crdt.keys import DeviceId
 from crdt.messages import BROADCAST, Broadcast, Speaker
@@ -34,6 +36,13 @@ class Cursor(NamedTuple):
 
     arrival: int
     remaining: int = 0
+
+    @classmethod
+    def parse(cls, text: str, last_arrival: int) -> Self:
+        if not (found := re.fullmatch(r"([0-9]{1,18})(?:\.([0-9]{1,9}))?", text.strip())):
+            raise BadArguments(f"{text[:40]!r} is not a cursor.", hint="Give the `cursor` or id of an event.")
+        # One from beyond the end, as after a restore from backup, must not silence the line.
+        return cls(int(found[1]), int(found[2] or 0)) if int(found[1]) <= last_arrival else cls(last_arrival)
 
     def __str__(self) -> str:
         return f"{self.arrival}.{self.remaining}" if self.remaining else str(self.arrival)

@@ -19,7 +19,7 @@ from crdt.store import marks
 from index.bodies import record_at
 from index.layout import Position
 from index.reader import Index
-from index.scope import Visibility
+from index.scope import EVERYTHING, Visibility
 from peer.line.events import ENTRY_KINDS, Cursor, Happening, Narrator
 
 TOOL_NEWS_MS = 3_600_000  # older tool calls are history being imported, not news
@@ -43,7 +43,8 @@ class Audience:
     kinds: Collection[str] = tuple(ENTRY_KINDS)
     place: Place | None = None
     workspace: str | None = None
-    visibility: Visibility = Visibility()
+    visibility: Visibility = EVERYTHING.visibility
+    elsewhere: bool = False  # only what other machines wrote
 
 
 class Feed:
@@ -87,8 +88,13 @@ class Feed:
 
     def at(self, arrival: int) -> list[Happening]:
         record = record_at(self.index.store, arrival)
+        if not record or record.entry.header.kind not in self._kinds:
+            return []
+        first_key = self._narrator.machines.first_key
+        if self.audience.elsewhere and first_key(record.entry.header.author) == self._projects.my_machine:
+            return []
         try:
-            found = self._narrator.happenings(record) if record and record.entry.header.kind in self._kinds else []
+            found = self._narrator.happenings(record)
         except Malformed:  # the index counts these
             return []
         return found if found and self._hears(found[0]) else []

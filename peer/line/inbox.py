@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from msgspec import Struct, structs
 
-from crdt.keys import DeviceId
 from crdt.log import wall_ms
 from crdt.sessions import CHUNK, Place
+from index.machines import Machines
 from index.reader import Index
 from index.sources import number_of
+from peer.line.claims import Progress, Step
 from peer.line.events import Cursor, Event, Happening
 from peer.line.feed import Audience, Feed
 from peer.machine import Machine
@@ -71,31 +72,47 @@ def _new_reading(index: Index, session: str, backlog_ms: int) -> Reading:
     return Reading(wall_ms() - backlog_ms, max(began, wall_ms() - backlog_ms))
 
 
-def _messages(happenings: list[Happening], me: DeviceId, session: str) -> Iterator[Happening]:
-    """Yield the broadcasts of others, and word of each claim that this reader has lost."""
+def _messages(happenings: list[Happening], machines: Machines, session: str) -> Iterator[Happening]:
+    """Yield the broadcasts of others, and what bears on this reader's part in a task."""
     for one in happenings:
         if not one.progress:
             if session == PERSON or one.speaker.session != session:
                 yield one
-        elif claim := one.progress.lost_by((me, session)):
-            text = f"Your claim on task {one.event.id} was lost, so leave the task to whoever holds it."
-            notice = structs.replace(one.event, id=f"{one.event.id}:{claim.time}", text=text, action="lost")
-            yield one._replace(event=notice)
+        else:
+            yield from (one._replace(event=notice) for notice in _notices(one.event, one.progress, machines, session))
+
+
+def _notices(task: Event, progress: Progress, machines: Machines, session: str) -> Iterator[Event]:
+    reader, holder = (machines.first_key(machines.me), session), progress.holder
+
+    def notice(about: Step, by: Step, action: str, text: str) -> Event:
+        agent, machine = by.speaker.agent or None, machines.name(by.device)
+        told = structs.replace(task, id=f"{task.id}:{about.time}", action=action, text=text)
+        return structs.replace(told, agent=agent, session=by.speaker.session or None, machine=machine)
+
+    if claim := progress.lost_by(reader):
+        winner = holder or progress.last or claim
+        fate = f"{winner.speaker.agent or 'someone'} on {machines.name(winner.device)} has it"
+        yield notice(claim, winner, "lost", f"Your claim was lost: {fate if holder else f'it is {progress.status}'}.")
+    elif any(step and step.actor == reader for step in (holder, *progress.results)):
+        for result in progress.results:
+            if result.actor != reader:
+                yield notice(result, result, "result", f"Result ({result.outcome}): {result.text}")
 
 
 def history(index: Index, audience: Audience, session: str, limit: int) -> list[Event]:
     """Return the latest messages, read or not."""
-    me, feed, looked_at = index.machines.first_key(index.machines.me), Feed(index, audience), limit
+    machines, feed, looked_at = index.machines, Feed(index, audience), limit
     while True:
         latest = feed.latest(looked_at)
-        messages = list(_messages(latest, me, session))
+        messages = list(_messages(latest, machines, session))
         if len(messages) >= limit or len(latest) < looked_at:
             return [one.event for one in messages[-limit:]]
         looked_at *= 4
 
 
 def unread(index: Index, audience: Audience, session: str, limit: int = 0, backlog: int = BACKLOG) -> Unread:
-    me, feed, place = index.machines.first_key(index.machines.me), Feed(index, audience), audience.place or Place()
+    machines, feed, place = index.machines, Feed(index, audience), audience.place or Place()
     stored = index.store.local(TOPIC, session, Reading)
     reading = stored or _new_reading(index, session, BACKLOG_MS)
     project = number_of(place.root_commit or place.remote or place.main_root or place.root)
@@ -104,12 +121,12 @@ def unread(index: Index, audience: Audience, session: str, limit: int = 0, backl
         cursor = Cursor(reading.floors.get(project, 0))
         while cursor.arrival < feed.end and not any(one.event.id not in reading.read for one in window):
             found, cursor = feed.after(cursor, max(limit, WINDOW))
-            window += [one for one in _messages(found, me, session) if one.time >= reading.since]
+            window += [one for one in _messages(found, machines, session) if one.time >= reading.since]
         passed = cursor.arrival - reading.floors.get(project, 0) > WINDOW
     else:
-        window, cursor, passed = _first_window(feed, reading, me, session, backlog), Cursor(feed.end), True
+        window, cursor, passed = _first_window(feed, reading, machines, session, backlog), Cursor(feed.end), True
         if window:
-            skipped = {one.event.id: one.arrival for one in _passed_over(feed, window, me, session)}
+            skipped = {one.event.id: one.arrival for one in _passed_over(feed, window, machines, session)}
             reading = structs.replace(reading, read=reading.read | skipped)
     fresh = {one.event.id: one.event for one in sorted(window, key=lambda one: one.clock)}
     messages = [event for id_, event in fresh.items() if id_ not in reading.read]
@@ -117,16 +134,16 @@ def unread(index: Index, audience: Audience, session: str, limit: int = 0, backl
     return Unread(session, reading, project, window, cursor.arrival, messages, more, bool(stored) and not passed)
 
 
-def _first_window(feed: Feed, reading: Reading, me: DeviceId, session: str, backlog: int) -> list[Happening]:
+def _first_window(feed: Feed, reading: Reading, machines: Machines, session: str, backlog: int) -> list[Happening]:
     """Return all since the session began, and a few messages from before."""
-    during = list(_messages(feed.latest(10 * WINDOW, since=reading.began), me, session))
-    latest = _messages(feed.latest(len(during) + 2 * backlog, since=reading.since), me, session)
+    during = list(_messages(feed.latest(10 * WINDOW, since=reading.began), machines, session))
+    latest = _messages(feed.latest(len(during) + 2 * backlog, since=reading.since), machines, session)
     before = [one for one in latest if one.time < reading.began][-backlog:]
     return sorted([*before, *during], key=lambda one: one.arrival)
 
 
-def _passed_over(feed: Feed, window: list[Happening], me: DeviceId, session: str) -> list[Happening]:
+def _passed_over(feed: Feed, window: list[Happening], machines: Machines, session: str) -> list[Happening]:
     """Return the older messages that arrived among a first window's, which a later look would take for new."""
     chosen = {one.event.id for one in window}
     found, _ = feed.after(Cursor(window[0].arrival), 10 * WINDOW)
-    return [one for one in _messages(found, me, session) if one.event.id not in chosen]
+    return [one for one in _messages(found, machines, session) if one.event.id not in chosen]

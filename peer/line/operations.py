@@ -1,24 +1,26 @@
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Annotated
 
 from msgspec import Struct
 
-from crdt.errors import BadArguments
+from crdt.errors import BadArguments, PeerError
 from index.reader import Index
 from peer.api.call import Call
-from peer.api.operation import Group, Limit, Text, described, operation
+from peer.api.operation import Access, Group, Limit, Project, Text, described, operation
+from peer.indexing.service import Indexing
 from peer.line import inbox as inboxes
-from peer.line.events import ENTRY_KINDS, Event
-from peer.line.feed import Audience
-from peer.line.posting import Sent, project_of, send
+from peer.line import task_operations as task_operations  # registers them
+from peer.line.events import ENTRY_KINDS, Cursor, Event, Happening
+from peer.line.feed import Audience, Feed
+from peer.line.listening import Kinds, Workspace, audience_of, opening
+from peer.line.posting import Key, Sent, Speaking, Title, project_of, send
 from peer.line.service import Line
-from peer.recall.scopes import visibility_of
+from peer.line.who import Who, live_agents
+from peer.recall.scopes import Since, scope_of, visibility_of
+from peer.times import parse_time
 
-Title = Annotated[str, described("a short heading", max_length=300)]
-Key = Annotated[str | None, described("sending again with the same key adds nothing", max_length=300)]
-Speaking = Annotated[str | None, described("the project spoken from or for; by default, this folder's")]
 DEFAULT_WAIT = 300
 
 
@@ -35,7 +37,7 @@ async def broadcast(
     project: Speaking = None,
     to: Annotated[str | None, described("another project, in which this becomes a suggested task")] = None,
     title: Title = "",
-    key: Key = None,
+    key: Key = "",
 ) -> Sent:
     """Tell the agents of a project something, on every machine.
 
@@ -64,7 +66,9 @@ async def inbox(
     if all:
         audience = await _audience(call, project)
         line = call.machine.service(Line)
-        return Inbox(await line.read(lambda index: inboxes.history(index, audience, line.session(call), limit)), False)
+        return Inbox(
+            await line.read(lambda index: inboxes.history(index, audience, call.speaker.session, limit)), False
+        )
     return await receive(call, project, timeout if wait else 0, lambda messages: messages[:limit], limit, peek=peek)
 
 
@@ -88,7 +92,7 @@ async def receive(
     kinds = {ENTRY_KINDS[kind] for kind in inboxes.KINDS}
 
     def look(index: Index) -> inboxes.Unread:
-        return inboxes.unread(index, audience, line.session(call), limit)
+        return inboxes.unread(index, audience, call.speaker.session, limit)
 
     with machine.changes(lambda change: any(entry.header.kind in kinds for entry in change.added)) as changed:
         while changed.is_set():
@@ -104,3 +108,53 @@ async def receive(
                 async with asyncio.timeout_at(deadline):
                     await changed.wait()
     return Inbox([], False)
+
+
+class Events(Struct):
+    events: list[Event]
+    cursor: str  # gives what comes after these, as `after`
+
+
+@operation("line", Group.NOTES, Access.READ)
+async def line(
+    call: Call,
+    *,
+    project: Project = None,
+    workspace: Workspace = None,
+    kind: Kinds = None,
+    since: Since = None,
+    after: Annotated[str | None, described("the cursor of an earlier answer: only what has come since")] = None,
+    follow: Annotated[bool, described("go on printing events as they happen, one JSON object each")] = False,
+    limit: Annotated[int, described("how many past events", ge=0, le=100_000)] = 30,
+) -> Events | None:
+    """Show what is going on: messages, tasks, notes and agents' tool calls, from every machine.
+
+    In a project this shows its whole workspace.
+    """
+    service, audience = call.machine.service(Line), await audience_of(call, project, workspace, kind)
+    if after:
+        past, cursor = list[Happening](), Cursor.parse(after, call.machine.store.last_arrival())
+        if limit and not follow:
+            past, cursor = await service.read(lambda index: Feed(index, audience).after(cursor, limit))
+    else:
+        past, cursor = await opening(call, audience, limit, parse_time(since) if since else 0)
+    if not follow:
+        return Events([one.event for one in past], str(cursor))
+    if not call.machine.writable:
+        raise PeerError("The line cannot be followed: the background peer cannot be reached from here.")
+    for one in past:
+        call.emit(one.event)
+    async with aclosing(service.follow(audience, cursor)) as batches:
+        async for batch in batches:
+            for one in batch:
+                call.emit(one.event)
+    return None
+
+
+@operation("who", Group.NOTES, Access.READ)
+async def who(call: Call, *, project: Project = None) -> Who:
+    """List the agents that are at work now, on every machine."""
+    sightings = call.machine.service(Line).presence.sightings()
+    return await call.machine.service(Indexing).read(
+        lambda index: live_agents(index, scope_of(call, index, project), sightings)
+    )

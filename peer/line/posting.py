@@ -1,6 +1,7 @@
 """Sending a broadcast: from where, into which space, and once however often it is retried."""
 
 from pathlib import Path
+from typing import Annotated
 
 from msgspec import Struct
 
@@ -13,10 +14,14 @@ from crdt.sessions import Place
 from index.bodies import records_of
 from index.reader import Index, printed_id
 from peer.api.call import Call
+from peer.api.operation import described
 from peer.line.service import Line
 from peer.recall.scopes import place_named
 from peer.spaces.service import Spaces
 
+Title = Annotated[str, described("a short heading", max_length=300)]
+Key = Annotated[str, described("sending again with the same key adds nothing", max_length=300)]
+Speaking = Annotated[str | None, described("the project spoken from or for; by default, this folder's")]
 NOWHERE = Place()
 
 
@@ -50,18 +55,16 @@ def _space(spaces: Spaces, origin: Place, spoken_from: Place, to: Place | None) 
     return target if target in (own, LOCAL) or spoken_from == NOWHERE else PERSONAL
 
 
-async def send(call: Call, text: str, title: str, project: str | None, to: str | None, key: str | None) -> Sent:
-    from peer.capture.service import Capture
-
+async def send(call: Call, text: str, title: str, project: str | None, to: str | None, key: str) -> Sent:
     machine, speaker = call.machine, call.speaker
-    line, redact = machine.service(Line), machine.service(Capture).redact
+    line = machine.service(Line)
 
     def address(index: Index) -> tuple[Place, Broadcast, Sent]:
         projects, origin = index.projects, place_named(call, index, project)
         place = origin if project or is_project(index, origin) else NOWHERE
         target = place_named(call, index, to) if to else None
         suggests = target and projects.identity(target).isdisjoint(projects.identity(place))
-        message = Broadcast(redact(text), wall_ms(), place, target, speaker, redact(title))
+        message = Broadcast(line.redact(text), wall_ms(), place, target, speaker, title and line.redact(title))
         names = projects.name_of(place), projects.name_of(target or NOWHERE)
         return origin, message, Sent(printed_id(subject), *names, printed_id(subject) if suggests else None, False)
 

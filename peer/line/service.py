@@ -1,18 +1,21 @@
 """What the line keeps while the peer runs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
 from crdt.entry import Draft, SpaceId
 from crdt.errors import PeerError
+from crdt.secrets import masked_text
 from index.reader import Index
-from peer.api.call import Call
 from peer.indexing.service import Indexing
 from peer.line.events import Cursor, Happening
 from peer.line.feed import Audience, Feed
+from peer.line.inbox import expired
+from peer.line.presence import Presence
+from peer.line.voices import Voices
 from peer.machine import Machine, Service
 
 BATCH = 200
@@ -24,16 +27,24 @@ T = TypeVar("T")
 class Line(Service):
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
+        self.presence, self.voices = Presence(machine), Voices()
         self.reading = asyncio.Lock()  # held from finding unread messages until they are marked
         self._threads = ThreadPoolExecutor(2, "line")  # its own, so that no search holds up a message
         self._queued: dict[SpaceId, list[Draft]] = {}
         self._commits: dict[SpaceId, asyncio.Task[dict[bytes, Draft]]] = {}
 
+    async def run(self) -> None:
+        if old := expired(self.machine):
+            await self.machine.log.append(local=old)
+        await self.presence.run()
+
     async def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
 
-    def session(self, call: Call) -> str:
-        return call.speaker.session
+    def redact(self, text: str) -> str:
+        from peer.capture.service import Capture
+
+        return masked_text(self.machine.service(Capture).redact(text), self.machine.replica.fingerprints)
 
     async def read(self, work: Callable[[Index], T]) -> T:
         """Run on the index as it stands, and wait for it only when it does not know a name yet."""
@@ -63,7 +74,7 @@ class Line(Service):
         self._queued[space].append(draft)
         return (await asyncio.shield(self._commits[space])).get(draft.subject) is draft
 
-    async def follow(self, audience: Audience, cursor: Cursor) -> AsyncIterator[list[Happening]]:
+    async def follow(self, audience: Audience, cursor: Cursor) -> AsyncGenerator[list[Happening], None]:
         """Yield all that comes after a cursor, for ever. Each follower reads for itself, so none waits for another."""
         with self.machine.changes() as changed:
             while await changed.wait():

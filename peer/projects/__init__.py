@@ -1,0 +1,1 @@
+"""Arranging projects and workspaces by hand."""
