@@ -172,7 +172,7 @@ def test_a_registered_session_has_its_own_inbox_and_is_present(rest, project):
 def test_a_change_is_announced_once_it_can_be_read(rest, project):
     with rest.events(project=project, changes="true") as events:
         events.until("ready")
-        rest.post("remember", text="Zebras guard the cache")
+        rest.post("remember", text="Zebras guard the cache", project=project)
         assert any("item.note" in event.data["kinds"] for event in events if event.name == "changed")
     assert rest.get("search", query="zebras")["total"] == 1
 
