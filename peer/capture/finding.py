@@ -4,6 +4,7 @@ import glob
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from hashlib import blake2b
@@ -12,8 +13,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from crdt.errors import Malformed
 from peer import agents
 from peer.agents.kit.agent import Source
+from peer.agents.kit.lines import MISSHAPEN
 
 RECENT_SECONDS = 86_400
 MAX_DEPTH = 12
@@ -144,8 +147,9 @@ def stores_here(remembered: Iterable[AgentStore], projects: Iterable[str]) -> li
     stores = []
     for agent in agents.every():
         folders = agent.usual_stores(projects) + [Path(store.folder) for store in known if store.agent == agent.name]
-        if agent.listed_stores:
-            folders += [listed for folder in folders for listed in agent.listed_stores(folder)]
+        for folder in list(folders):
+            with suppress(OSError, Malformed, *MISSHAPEN):  # one agent's damaged file must not hide the others
+                folders += agent.listed_stores(folder) if agent.listed_stores else ()
         real = [os.path.realpath(folder) for folder in map(str, folders) if "\0" not in folder]
         stores += [AgentStore(agent.name, folder) for folder in real if _is_text(folder)]
     return list(dict.fromkeys(stores))

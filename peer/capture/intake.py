@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crdt.entry import LOCAL, Draft, SpaceId
 from crdt.schema import ERASED
-from crdt.sessions import CHUNK, Place, session_subject
+from crdt.sessions import CHUNK, session_subject
 from peer.agents.kit.cursor import Cursor
 from peer.capture import state
 from peer.capture.finding import Found
@@ -52,6 +52,7 @@ class Intake:
         quick = next(_batches(small, QUICK_BYTES), [])
         taken = {due.job.key for due in quick}
         bulk = [due for due in dues if due.job.key not in taken]
+        projects = len(self._projects)
         try:
             await asyncio.gather(
                 self._read_all(self._bulk, _batches(bulk, BULK_BYTES)), self._read_all(self._quick, [quick])
@@ -59,6 +60,8 @@ class Intake:
         finally:
             for due in dues:
                 self.waiting.pop(due.job.key, None)
+        if len(self._projects) > projects:
+            self._on_new_project()
 
     def _settings(self) -> CaptureSettings:
         """Raise when they are broken, since capturing without them could store what they keep out."""
@@ -119,7 +122,7 @@ class Intake:
                 await finished.wait()
             files = list(busy)
 
-    async def _read_claimed(self, lane: Lane, files: list[Found]) -> None:
+    async def _read_claimed(self, lane: Lane, files: list[Found], *, last_try: bool = False) -> None:
         settings = self._settings()
         if not (dues := await self._dues(files, settings)):
             return None
@@ -131,10 +134,10 @@ class Intake:
                 async for group in groups:
                     await self._commit(group, by_key)
         except WorkerDied:
-            if len(dues) == 1:
+            if last_try:
                 return await self._give_up(dues[0].job)
             for due in dues:  # to find the one at fault
-                await self._read_claimed(lane, [due.job.found])
+                await self._read_claimed(lane, [due.job.found], last_try=True)
 
     async def _begin_again(self, due: _Due) -> None:
         if due.allowed_again:
@@ -167,7 +170,7 @@ class Intake:
                     local[state.GENERATIONS, step.key] = seen
                 if part.bodies and not forgotten:
                     if (subject := session_subject(agent, part.session)) not in spaces:
-                        spaces[subject] = self._space_of(subject, part.place)
+                        spaces[subject] = self._space_of(agent, part)
                     drafts += [Draft(CHUNK, subject, body, spaces[subject]) for body in part.bodies]
                     if part.place.root and part.place.root not in self._projects:
                         local[state.PROJECTS, part.place.root] = True
@@ -175,9 +178,7 @@ class Intake:
         for step in group:
             if step.key in self.waiting:
                 self.waiting[step.key] = 0 if step.last else max(dues[step.key].size - step.offset, 0)
-        if projects := {folder for topic, folder in local if topic == state.PROJECTS}:
-            self._projects |= projects
-            self._on_new_project()
+        self._projects |= {folder for topic, folder in local if topic == state.PROJECTS}
 
     def _generation_of(self, agent: str, part: Part) -> tuple[str, int]:
         """Return a session and its generation: this one, or the forgotten parent that takes its subagents along."""
@@ -187,18 +188,26 @@ class Intake:
         own = generation(session_subject(agent, part.session))
         return part.session, state.FORGOTTEN if own is None else own
 
-    def _space_of(self, subject: bytes, place: Place) -> SpaceId:
-        """A session goes on where its latest chunk from one's own machines is."""
+    def _space_of(self, agent: str, part: Part) -> SpaceId:
+        """A session goes on where it is. A subagent of one that stays on this machine stays too, wherever it works."""
+        if (space := self._space_holding(agent, part.session)) is not None:
+            return space
+        if part.started_by and self._space_holding(agent, part.started_by) == LOCAL:
+            return LOCAL
+        return self.machine.service(Spaces).space_for(part.place)
+
+    def _space_holding(self, agent: str, session: str) -> SpaceId | None:
+        """Return the space of a session's latest chunk from one's own machines."""
         replica = self.machine.replica
         earlier = [
             (held.id, header.space)
-            for held in replica.store.holdings_of(subject)
+            for held in replica.store.holdings_of(session_subject(agent, session))
             if (header := held.entry.header).kind == CHUNK
             and held.state != ERASED
             and header.author in replica.personal.authors
         ]
         if not earlier:
-            return self.machine.service(Spaces).space_for(place)
+            return None
         _, space = max(earlier)
         return space if replica.me in replica.rosters[space].members else LOCAL
 

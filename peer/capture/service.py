@@ -48,6 +48,7 @@ class Capture(Service):
         return redactor_for(self.machine.settings(CaptureSettings).redact).redact(text)
 
     def excludes(self, place: Place) -> bool:
+        """Say whether a place is in a project that is never captured."""
         return Exclusions(self.machine.settings(CaptureSettings).exclude).cover(place)
 
     async def catch_up(self, progress: Progress | None = None, environment: Mapping[str, str] | None = None) -> None:

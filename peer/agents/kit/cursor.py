@@ -1,5 +1,9 @@
 """How far a source has been read. It stays on this machine, and holds nothing of what was said."""
 
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from msgspec import Struct
 
 from crdt.sessions import Parent, Place
@@ -48,10 +52,24 @@ class Cursor(Struct, omit_defaults=True):
     excluded_by: int = 0  # a checksum of the exclusions, if they withheld something
     skipped: dict[str, int] = {}  # by reason
     redactions: int = 0
+    shares: dict[str, tuple[int, dict[str, int]]] = {}  # in a database, each session's part of those two counts
     problem: str = ""
 
     def start_over(self) -> None:
         self.epoch += 1
         self.offset = self.checksum = self.tail = self.time = self.excluded_by = self.redactions = 0
         self.state, self.session, self.stamp = b"", "", ()
-        self.markers, self.skipped = {}, {}
+        self.markers, self.skipped, self.shares = {}, {}, {}
+
+    @contextmanager
+    def recounting(self, session: str) -> Iterator[None]:
+        """Let the counts of this reading of a session replace those of the last."""
+        redactions, skipped = self.shares.pop(session, (0, {}))
+        others = self.redactions - redactions, Counter(self.skipped) - Counter(skipped)
+        self.redactions, self.skipped = 0, {}
+        try:
+            yield
+        finally:
+            if self.redactions or self.skipped:
+                self.shares[session] = self.redactions, self.skipped
+            self.redactions, self.skipped = self.redactions + others[0], dict(Counter(self.skipped) + others[1])

@@ -41,11 +41,12 @@ class Database(Source):
             for key, marker in markers.items():
                 if cursor.markers.get(key) != marker:
                     out.time = 0
-                    try:
-                        self.reader(db, key, out)
-                    except MISSHAPEN:
-                        out.abandon()
-                        out.skip("session of an unexpected shape")
+                    with cursor.recounting(key):
+                        try:
+                            self.reader(db, key, out)
+                        except MISSHAPEN:
+                            out.abandon()
+                            out.skip("session of an unexpected shape")
                     cursor.markers[key] = marker
                     yield
         yield

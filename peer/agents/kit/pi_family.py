@@ -16,7 +16,7 @@ from peer.agents.kit.values import milliseconds, parse, peel, text_of
 _NULL = Raw(b"null")
 _EXIT = re.compile(r"\s{0,4}\(?Command exited with code (-?\d{1,10})\)?$", re.M)
 _SKILL = re.compile(r'<skill name="([^"]{1,100})"')
-_BOOKKEEPING = frozenset("model_change thinking_level_change custom custom_message label context_edit".split())
+_BOOKKEEPING = frozenset(["model_change", "thinking_level_change", "custom", "custom_message", "label", "context_edit"])
 _INJECTED_ROLES = frozenset(["system", "developer", "custom", "hookMessage", "fileMention"])
 
 
