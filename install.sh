@@ -11,6 +11,8 @@ SOURCE is a git URL (URL@REF for a branch, tag or commit), a wheel or a checkout
 from the checkout that holds this script, or else from wherever it was installed last time.
 
   --s3         add support for S3 mailboxes (kept on later upgrades)
+  --wire       run `peer install` without asking: it wires your agents, and adds the service
+  --no-wire    do not offer that
   --no-import  install only; capture begins with the first `peer` command
 END
 }
@@ -73,6 +75,18 @@ install_package() {
     fi
 }
 
+# Standard input may be this script, so the answer comes from the terminal.
+offer_wiring() {
+    if [ "$wire" = ask ] && [ -t 1 ] && (: </dev/tty) 2>/dev/null; then
+        printf '\nWire Peer into your agents (MCP, hooks, a skill), and start it at login? [Y/n] '
+        read -r answer </dev/tty || answer=no
+        case $answer in '' | [Yy]*) wire=yes ;; esac
+    fi
+    if [ "$wire" = yes ]; then
+        "$bin/peer" install || echo "Some files were left alone. Correct them, then run: peer install"
+    fi
+}
+
 suggest() {
     cat <<'END'
 
@@ -81,6 +95,7 @@ Peer is ready. Try:
   peer pair           link another machine on this network
   peer sync HOST      link a machine that you reach over SSH
 END
+    [ "$wire" = yes ] || echo "  peer install        let your agents recall by themselves"
     if [ "$(command -v peer)" != "$bin/peer" ]; then
         # shellcheck disable=SC2016 # $PATH is for the user's shell to expand
         printf '\nFirst put it on your PATH, here and in your shell'\''s profile:\n  export PATH="%s:$PATH"\n' "$bin"
@@ -88,11 +103,13 @@ END
 }
 
 main() {
-    source='' extras='' import=yes
+    source='' extras='' import=yes wire=ask
     for argument; do
         case $argument in
         -h | --help) usage && return ;;
         --s3) extras='[s3]' ;;
+        --wire) wire=yes ;;
+        --no-wire) wire=no ;;
         --no-import) import='' ;;
         -*) fail "There is no option $argument. See --help." ;;
         *)
@@ -111,6 +128,7 @@ main() {
     if [ -n "$import" ]; then
         "$bin/peer" index # a peer of the earlier installation makes way for this one
     fi
+    offer_wiring
     suggest
 }
 

@@ -7,6 +7,7 @@ from cli.commands.stop import stop
 from cli.installing import installer_for, parser_for, project_root, show
 from peer import home
 from peer.install.installer import Report
+from peer.upkeep import autostart
 
 GROUP = "AGENTS"
 
@@ -21,6 +22,8 @@ def main(arguments: list[str]) -> int:
     if not report.agents:
         report.notes.append("No wiring was found.")
     if not (options.agents or options.project or options.dry_run):
+        if not options.no_service and (removed := autostart.uninstall()):
+            report.notes.append(removed)
         stop()
         report.notes.append(f"The memory is kept in {home.data_folder()}. Delete that folder to be rid of it.")
     return show(report, options)

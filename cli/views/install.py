@@ -11,7 +11,7 @@ def _row(file: FileChange, dry_run: bool) -> list[Span]:
     path, home = Path(file.path), Path.home()
     shown = f"~/{path.relative_to(home)}" if path.is_relative_to(home) else file.path
     if file.problem:
-        return [bad("left alone"), shown, warning(f"{file.problem}")]
+        return [bad("left alone"), shown, warning(file.problem)]
     action = dim(file.action) if file.action == "unchanged" else good(WOULD[file.action] if dry_run else file.action)
     return [action, shown, dim(", ".join(file.roles))]
 
@@ -24,4 +24,3 @@ def report(result: Report) -> Iterator[Line]:
         if agent.advice:
             yield warning(f"  {agent.advice}")
     yield from result.notes
-    yield from map(warning, result.problems)

@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 
 from peer import VERSION, home
@@ -6,6 +7,7 @@ from peer.doctor.findings import Finding, check
 from peer.features import load_all
 from peer.indexing.service import Indexing
 from peer.settings import sections
+from peer.upkeep import autostart
 
 LITTLE_SPACE = 200 << 20
 
@@ -21,6 +23,14 @@ async def background_peer(call: Call) -> list[Finding]:
     if (free := shutil.disk_usage(machine.folder).free) < LITTLE_SPACE:
         findings.append(Finding("disk", "nearly full", f"{free >> 20} MB free", "Free some space."))
     return findings + [Finding(name, "failing", problem, diagnostics) for name, problem in machine.problems.items()]
+
+
+@check("This machine")
+async def service(call: Call) -> list[Finding]:
+    state = await asyncio.to_thread(autostart.state)
+    if not state.installed:
+        return [Finding("service", "none", "the background peer starts with the first command or hook")]
+    return [Finding("service", "running" if state.running else "installed", state.path)]
 
 
 @check("This machine")

@@ -30,7 +30,7 @@ from peer.hooks.moment import When
 from peer.hooks.service import Hooks
 
 NOTES, NOTE_WIDTH = 5, 220
-RECENT_SESSIONS, RECENT_MS = 3, 60 * 86_400_000
+RECENT_SESSIONS = 3
 HITS, HIT_WIDTH, PROMPT_LENGTH = 3, 480, 4000
 EDITED_FILES = 3
 MAX_SCRIPT, MAX_OUTPUT = 20_000, 32_000
@@ -80,7 +80,7 @@ async def recent_work(call: HookCall) -> list[Piece]:
 
 def _recent_work(index: Index, scope: Scope) -> list[Piece]:
     latest: dict[object, Source] = {}
-    for source in index.sources(replace(scope, kinds=[CHUNK], since=wall_ms() - RECENT_MS)):
+    for source in index.sources(replace(scope, kinds=[CHUNK])):
         if source.relation != SUBAGENT and source.said:
             latest.setdefault(thread_of(source), source)
     records = Records(index, scope)

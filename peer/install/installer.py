@@ -156,8 +156,7 @@ class Report(Struct):
     agents: list[AgentChange]
     dry_run: bool
     notes: list[str] = []
-    problems: list[str] = []
 
     @property
     def exit_code(self) -> int:
-        return int(bool(self.problems) or any(file.problem for agent in self.agents for file in agent.files))
+        return int(any(file.problem for agent in self.agents for file in agent.files))

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -182,3 +183,18 @@ def test_doctor_tells_how_wiring_is_dead_and_uninstall_leaves_only_the_memory(la
     laptop.run("uninstall", "--no-service")
     assert not laptop.peers() and not any(tree(laptop.home).values())
     assert (laptop.data / "log.db").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it writes a systemd unit")
+def test_the_service_comes_and_goes_with_the_wiring(laptop):
+    unit = laptop.home / ".config/systemd/user/peer-memory.service"
+    write(laptop.home / "bin/systemctl", "#!/bin/sh\nexit 1\n").chmod(0o755)  # as where no user manager runs
+    path = {"PATH": str(laptop.home / "bin")}
+
+    laptop.run("install", "--dry-run", env=path)
+    laptop.run("install", "--no-service", env=path)
+    assert not unit.exists()
+    laptop.run("install", env=path)
+    assert str(laptop.executable) in unit.read_text()
+    laptop.run("uninstall", env=path)
+    assert not unit.exists()
