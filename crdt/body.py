@@ -20,10 +20,10 @@ def compress(content: bytes) -> bytes:
     return zstandard.compress(content, LEVEL)
 
 
-def decompress(body: bytes) -> bytes:
+def decompress(body: bytes, limit: int = MAX_CONTENT) -> bytes:
     try:
-        if not 0 <= zstandard.frame_content_size(body) <= MAX_CONTENT:
-            raise Malformed(f"An entry's body must declare a size of at most {MAX_CONTENT >> 20} MiB.")
+        if not 0 <= zstandard.frame_content_size(body) <= limit:
+            raise Malformed(f"An entry's body must declare a size of at most {limit >> 20} MiB.")
         return zstandard.decompress(body)
     except zstandard.ZstdError as error:
         raise Malformed(f"An entry's body is damaged: {error}") from error

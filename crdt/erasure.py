@@ -12,6 +12,9 @@ TOMBSTONE = "tombstone"
 UNFORGET = "unforget"
 SCRUB = "scrub"
 
+# Scrubbing an item reissues it in the next generation. Forgetting names the last of these 2^16, to reach them all.
+REISSUES = (1 << 16) - 1
+
 ERASERS = frozenset({TOMBSTONE, UNFORGET, SCRUB})
 PERMANENT = frozenset({TOMBSTONE, UNFORGET, *STATEMENTS})
 SENT_WITH_HEADER = PERMANENT | {SCRUB}

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from crdt.backlog import Progress, reach
-from crdt.entry import Head, Signed, SpaceId, parse
+from crdt.entry import LOCAL, Head, Signed, SpaceId, parse
 from crdt.errors import Malformed
 from crdt.frames import (
     PAGE_BYTES,
@@ -23,10 +23,12 @@ from crdt.frames import (
     Frame,
     Heads,
     Push,
+    Request,
     State,
     Summary,
     WantBodies,
     WantChain,
+    WantHeaders,
     WantHeads,
 )
 from crdt.keys import DeviceId
@@ -34,7 +36,7 @@ from crdt.log import Log
 from crdt.transaction import Change
 
 BODIES_ASKED = 256
-Request = WantHeads | WantChain | WantBodies
+HEADERS_ASKED = 48  # so many fit a page, however large they are
 Claims = dict[Hashable, "Exchange"]  # what is being fetched over some link, and so need not come over another
 
 
@@ -45,7 +47,8 @@ class _Offer:
     summary: Summary
     heads: list[Head] = field(default_factory=list)
     heads_digest: bytes = b""
-    passes: Counter[Head] = field(default_factory=Counter)  # how often each tip's chain was read without reaching it
+    authors: int | None = None  # how many were known when some of its roster entries were refused
+    read_from: dict[Head, int] = field(default_factory=dict)  # where a tip's chain was read from without reaching it
 
 
 class Exchange:
@@ -58,7 +61,9 @@ class Exchange:
         self._heard = False
         self._announced: State | None = None
         self._request: Request | None = None
+        self._start = 0  # of the chain that is being read
         self._unavailable: set[bytes] = set()
+        self._no_header: set[bytes] = set()
         self._their_flush: int | None = None
         self._flush_asked = self._flush_answered = 0
         self._waiting = False  # for something that another link is fetching
@@ -76,7 +81,7 @@ class Exchange:
         """Return a small change that was written here, so that it crosses in one step."""
         spaces = self.log.shared_with(self.remote)
         entries = [entry.signed for entry in change.added if change.own and entry.header.space in spaces]
-        if not entries or sum(map(_size, entries)) > PAGE_BYTES // 4:
+        if not 0 < len(entries) <= PAGE_ENTRIES or sum(map(_size, entries)) > PAGE_BYTES // 4:
             return []
         self.sent += len(entries)
         return [Push(entries)]
@@ -90,6 +95,7 @@ class Exchange:
             return []
         self._waiting = False
         if request := next(self._wants(), None):
+            self._start = request.after[0] if isinstance(request, WantChain) else 0
             return self._ask(request)
         if self._their_flush is None or self._waiting:
             return []
@@ -99,6 +105,7 @@ class Exchange:
     def flush(self) -> list[Frame]:
         """Start a round after which `settled` means that each side has all that the other can give."""
         self._flush_asked += 1
+        self._try_again()
         return [*self.announce(), Flush(self._flush_asked)]
 
     @property
@@ -118,7 +125,7 @@ class Exchange:
         match frame, self._request:
             case State(spaces), _:
                 self._heard = True
-                self._unavailable.clear()
+                self._try_again()
                 self._offers = {space: self._offers.get(space) or _Offer(now) for space, now in spaces.items()}
                 for space, summary in spaces.items():
                     self._offers[space].summary = summary
@@ -128,16 +135,22 @@ class Exchange:
                 self._their_flush = number
             case Flushed(number), _:
                 self._flush_answered = number
-            case WantHeads() | WantChain() | WantBodies(), _:
+            case WantHeads() | WantChain() | WantBodies() | WantHeaders(), _:
                 return [self._answer(frame)]
             case Heads(), WantHeads(space):
-                await self._accept(frame.roster, may_found=space)
+                refused = await self._accept(frame.roster, proves=space)
                 if offer := self._offers.get(space):
+                    offer.authors = len(self._authors(space)) if refused else None
+                    offer.read_from = {head: start for head, start in offer.read_from.items() if head in frame.heads}
                     offer.heads, offer.heads_digest = frame.heads, frame.digest
                     offer.summary = Summary(frame.digest, offer.summary.owed)
                 self._release()
             case Chain(entries, more), WantChain() as request:
                 return await self._take_chain(request, entries, more)
+            case Chain(entries), WantHeaders(hashes):
+                await self._accept(entries)
+                self._no_header.update(hashes)
+                self._release()
             case Bodies(payloads), WantBodies(hashes):
                 found = [(hash_, payload) for hash_, payload in zip(hashes, payloads, strict=False) if payload]
                 self._count(await self.log.accept(payloads=found))
@@ -155,24 +168,36 @@ class Exchange:
             if more and entries and (after := _position(entries[-1])) > request.after:
                 return self._ask(WantChain(request.space, request.author, after))
         if offer := self._offers.get(request.space):
-            offer.passes.update(head for head in offer.heads if head.author == request.author)
+            for head in offer.heads:
+                if head.author == request.author:
+                    offer.read_from[head] = min(self._start, offer.read_from.get(head, self._start))
         return []
 
-    async def _accept(self, entries: list[Signed], may_found: SpaceId | None = None) -> None:
-        """Store entries, but only of spaces that the other side belongs to."""
+    async def _accept(self, entries: list[Signed], proves: SpaceId | None = None) -> bool:
+        """Store entries, but only of spaces that the other side belongs to. Say whether any was refused."""
         spaces = set(self.log.shared_with(self.remote))
-        if may_found is not None and self._may_join(may_found):
-            spaces.add(may_found)
-        if entries:
-            self._count(await self.log.accept(entries, spaces=spaces))
+        if proves is not None and self._may_prove(proves):
+            spaces.add(proves)
+        change = await self.log.accept(entries, spaces=spaces) if entries else Change()
+        self._count(change)
+        return bool(change.refused)
+
+    def _try_again(self) -> None:
+        self._unavailable.clear()
+        self._no_header.clear()
+
+    def _authors(self, space: SpaceId) -> set[DeviceId]:
+        return self.log.rosters[space].authors if space in self.log.rosters else set()
 
     def _count(self, change: Change) -> None:
         self.refused.update(change.refused)
         self.received += sum(entry.signed.payload is not None for entry in change.added)
 
-    def _may_join(self, space: SpaceId) -> bool:
-        """One's own machines can bring this one into a space. Anyone else has to pair."""
-        return space not in self.log.rosters and self.remote in self.log.personal.members
+    def _may_prove(self, space: SpaceId) -> bool:
+        """One's own machines can bring this one into a space. Anyone may show an admission that is news here."""
+        if space not in self.log.rosters:
+            return self.remote in self.log.personal.members
+        return space != LOCAL and self.remote not in self.log.rosters[space].revoked
 
     # Answers.
 
@@ -184,6 +209,9 @@ class Exchange:
             payloads = [entry.payload for entry in _page(signed)]
             self.sent += sum(payload is not None for payload in payloads)
             return Bodies(payloads)
+        if isinstance(request, WantHeaders):
+            held = (holding.entry for holding in map(store.holding, request.hashes) if holding)
+            return Chain(_page(entry.signed for entry in held if entry.header.space in spaces), more=False)
         space = request.space
         if space not in spaces:
             return Chain([], more=False) if isinstance(request, WantChain) else Heads(space, b"", [], [])
@@ -199,32 +227,35 @@ class Exchange:
 
     def _wants(self) -> Iterator[Request]:
         shared = self.log.shared_with(self.remote)
-        offers = {space: offer for space, offer in self._offers.items() if space in shared or self._may_join(space)}
+        offers = {space: offer for space, offer in self._offers.items() if space in shared or self._may_prove(space)}
+        if shared and (damaged := self.log.store.damaged - self._no_header):
+            yield WantHeaders(sorted(damaged)[:HEADERS_ASKED])
         for space, offer in offers.items():
             if space in shared and offer.summary.digest == self.log.digest(space):
                 offer.heads, offer.heads_digest = sorted(self.log.heads.get(space, ())), offer.summary.digest
                 continue
             # Heads that are known are caught up with first, so that a busy peer cannot keep this one asking.
-            yield from self._chains(space, offer)
-            if offer.heads_digest != offer.summary.digest:
-                yield WantHeads(space, proof=space not in self.log.rosters)
+            if space in shared:
+                yield from self._chains(space, offer)
+            if offer.heads_digest != offer.summary.digest or offer.authors not in (None, len(self._authors(space))):
+                yield WantHeads(space, proof=space not in shared)
         if self._waiting:
             return
-        for space in offers:
+        for space in filter(shared.__contains__, offers):
             owed = (hash_ for hash_ in self.log.store.owed(space) if hash_ not in self._unavailable)
             if hashes := list(islice(filter(self._is_free, owed), BODIES_ASKED)):
                 yield WantBodies(hashes)
 
     def _chains(self, space: SpaceId, offer: _Offer) -> Iterator[WantChain]:
-        authors = self.log.rosters[space].authors if space in self.log.rosters else set()
+        authors = self._authors(space)
         for head in offer.heads:
             holding = self.log.store.holding(head.hash)
             if head.author not in authors or (holding and holding.linked):
                 continue
             ours = max((own.sequence for own in self.log.heads_of(space, head.author)), default=0)
-            start = _start(min(ours, head.sequence - 1), offer.passes[head])
+            start = _start(min(ours + 1, head.sequence), offer.read_from.get(head))
             if start is not None and self._is_free((space, head.author)):
-                yield WantChain(space, head.author, (start + 1, b""))
+                yield WantChain(space, head.author, (start, b""))
 
     def _is_free(self, wanted: Hashable) -> bool:
         taken = wanted in self.claims
@@ -242,11 +273,11 @@ class Exchange:
         self._request = None
 
 
-def _start(common: int, passes: int) -> int | None:
+def _start(first_new: int, tried: int | None) -> int | None:
     """Return where to read a chain from. One that did not link has forked earlier, so look ever further back."""
-    if passes and 16 ** (passes - 1) > common:
-        return None  # it was read from its beginning
-    return max(common + 1 - int(16**passes), 0)
+    if tried is None or tried > first_new:
+        return first_new
+    return None if tried <= 1 else max(first_new - 16 * (first_new - tried + 1), 1)
 
 
 def _claimed(request: Request | None) -> Iterable[Hashable]:

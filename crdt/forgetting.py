@@ -1,8 +1,8 @@
 """The entries that forget a subject everywhere, and that allow it again."""
 
 from crdt.body import pack
-from crdt.entry import PERSONAL, Draft, derived_subject
-from crdt.erasure import PERMANENT, TOMBSTONE, UNFORGET, Tombstone
+from crdt.entry import MAX_NUMBER, PERSONAL, Draft, derived_subject
+from crdt.erasure import PERMANENT, REISSUES, TOMBSTONE, UNFORGET, Tombstone
 from crdt.replica import Replica
 
 ATTACHED = "attached"
@@ -16,7 +16,7 @@ def attached(subject: bytes) -> bytes:
 def tombstones(replica: Replica, subject: bytes, note: Tombstone) -> list[Draft]:
     """Return one for each space that holds the subject, and one that stops one's own devices capturing it again."""
     headers = [holding.entry.header for holding in replica.store.holdings_of(subject)]
-    generation = max((header.generation for header in headers), default=0)
+    generation = min(max((header.generation for header in headers), default=0) | REISSUES, MAX_NUMBER)
     spaces = {PERSONAL, *(header.space for header in headers if replica.me in replica.rosters[header.space].authors)}
     return [Draft(TOMBSTONE, subject, pack(note), space, generation) for space in sorted(spaces)]
 

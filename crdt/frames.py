@@ -7,11 +7,16 @@ from msgspec import Meta, Struct
 
 from crdt.body import MAX_BODY, decode
 from crdt.entry import Hash, Head, Number, Signed, SpaceId
+from crdt.errors import Malformed
 
 PROTOCOL = 1
 PAGE_BYTES = 1 << 20  # a page ends with the entry that passes this
 PAGE_ENTRIES = 1024
 MAX_FRAME = MAX_BODY + 2 * PAGE_BYTES
+MAX_ROSTER = 16_384
+
+Page = Annotated[list[Signed], Meta(max_length=PAGE_ENTRIES)]
+Hashes = Annotated[list[Hash], Meta(max_length=PAGE_ENTRIES)]
 
 
 class _Frame(Struct, array_like=True):
@@ -38,7 +43,7 @@ class Heads(_Frame, tag=3):
     space: SpaceId
     digest: bytes
     heads: list[Head]
-    roster: list[Signed]  # those that the heads do not lead to, or all of them when a proof was asked for
+    roster: Annotated[list[Signed], Meta(max_length=MAX_ROSTER)]  # those that no head leads to; all, as a proof
 
 
 class WantChain(_Frame, tag=4):
@@ -48,24 +53,24 @@ class WantChain(_Frame, tag=4):
 
 
 class Chain(_Frame, tag=5):
-    entries: list[Signed]
+    entries: Page
     more: bool
 
 
 class WantBodies(_Frame, tag=6):
-    hashes: Annotated[list[Hash], Meta(max_length=PAGE_ENTRIES)]
+    hashes: Hashes
 
 
 class Bodies(_Frame, tag=7):
     """Answers the first hashes asked for, in order. None stands for a body that the sender cannot give."""
 
-    payloads: list[bytes | None]
+    payloads: Annotated[list[bytes | None], Meta(max_length=PAGE_ENTRIES)]
 
 
 class Push(_Frame, tag=8):
     """The sender's own new entries, unasked."""
 
-    entries: list[Signed]
+    entries: Page
 
 
 class Flush(_Frame, tag=9):
@@ -78,10 +83,19 @@ class Flushed(_Frame, tag=10):
     number: Number
 
 
-Frame = State | WantHeads | Heads | WantChain | Chain | WantBodies | Bodies | Push | Flush | Flushed
+class WantHeaders(_Frame, tag=11):
+    """Asks for entries that are damaged on the sender's disk. The answer is a `Chain`."""
+
+    hashes: Hashes
+
+
+Request = WantHeads | WantChain | WantBodies | WantHeaders
+Frame = Request | State | Heads | Chain | Bodies | Push | Flush | Flushed
 encode_frame = msgspec.msgpack.Encoder().encode
 
 
 def decode_frame(data: bytes) -> Frame:
+    if len(data) > MAX_FRAME:
+        raise Malformed(f"A frame holds at most {MAX_FRAME >> 20} MiB.")
     frame: Frame = decode(data, Frame)  # type: ignore[arg-type]
     return frame

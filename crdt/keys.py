@@ -48,7 +48,10 @@ def is_signed(device: DeviceId, purpose: bytes, message: bytes, signature: bytes
 
 
 def seal(sealing_key: bytes, message: bytes) -> bytes:
-    return SealedBox(PublicKey(sealing_key)).encrypt(message)
+    try:
+        return SealedBox(PublicKey(sealing_key)).encrypt(message)
+    except CryptoError as error:
+        raise Malformed("Nothing can be sealed to that key.") from error
 
 
 def encrypt(key: bytes, message: bytes, context: bytes) -> bytes:

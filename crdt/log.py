@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -106,7 +106,11 @@ class Log(Replica):
             except Malformed as error:
                 refused.append(str(error))
         async with self._lock:
-            if any(entry.header.author == self.me and not self.store.holding(entry.hash) for entry in verified):
+            unknown = [entry for entry in verified if not self.store.holding(entry.hash)]
+            damaged = {self.store.row_of(entry.hash): entry for entry in verified if entry.hash in self.store.damaged}
+            if damaged:
+                await self._mend(damaged)
+            if any(entry.header.author == self.me and not self.store.row_of(entry.hash) for entry in unknown):
                 await self._succeed()
             change = await self._commit(verified)
         change.refused += refused
@@ -137,19 +141,22 @@ class Log(Replica):
             transaction.release(released)
             await self._finish(transaction)
 
-    async def reconsider_erasures(self) -> None:
-        """Owe again whatever was erased by an authority that no longer counts."""
-        erased = self.store.erased()
-        void = [entry.hash for entry in erased if not self.erasers.eraser_of(entry, self.rosters[entry.header.space])]
-        await self.amend(owed=void, released=void)
+    async def mend(self, rows: Mapping[int, Entry]) -> None:
+        """Write verified entries over the damaged rows with these ids."""
+        async with self._lock:
+            await self._mend(rows)
 
     async def purge(self) -> bool:
         """Rewrite the files so that no erased byte stays in them. Return False when a reader kept the WAL alive."""
         async with self._lock:
-            await self.db.execute("DELETE FROM quarantine WHERE until <= ?", (self.now(),))
-            await self.db.commit()
-            await self.db.execute("VACUUM")  # secure_delete misses the copies left behind when pages are rebalanced
-            ((busy, _, _),) = await self.db.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+            try:
+                await self.db.execute("DELETE FROM quarantine WHERE until <= ?", (self.now(),))
+                await self.db.commit()
+                await self.db.execute("VACUUM")  # secure_delete misses the copies left when pages are rebalanced
+                ((busy, _, _),) = await self.db.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+            except sqlite3.Error as error:
+                await self.db.rollback()
+                raise PeerError(f"The log could not be rewritten: {error}.", hint="Free some disk space.") from error
             return not busy
 
     def _completed(self, hash_: bytes, payload: bytes) -> Entry:
@@ -159,19 +166,31 @@ class Log(Replica):
         check_payload(header, payload)
         return Entry(hash_, header, Signed(signed.header, signed.signature, payload))
 
+    async def _mend(self, rows: Mapping[int, Entry]) -> None:
+        mending = Transaction(self, self.now())
+        mending.mend(rows)
+        await self._finish(mending)
+        self.store.damaged -= {entry.hash for entry in rows.values()}
+        self.store.drop_caches()
+        self.reload()
+        # While they were unreadable, the rows could neither erase nor be erased.
+        catching_up = Transaction(self, self.now())
+        catching_up.sweep(self.erasers.by_subject)
+        catching_up.change.added += rows.values()
+        catching_up.change.rosters.update(self.rosters)
+        await self._finish(catching_up)
+
     async def _succeed(self) -> None:
         """Take a new key, because a clone or this machine's lost past has written with the present one."""
         heir = DeviceKey()
         first = [statement_draft(card_of(heir, self.name)), statement_draft(Admission(self.me))]
-        await self._switch(heir, first, {PERSONAL, *self.shared_with(self.me)})
+        await self._switch(heir, first, sorted({PERSONAL, *self.shared_with(self.me)}))
 
     async def _switch(self, heir: DeviceKey, first: Sequence[Draft], spaces: Collection[SpaceId]) -> None:
         handover = [statement_draft(Admission(heir.device, successor=True), space) for space in spaces]
         cards = [statement_draft(card_of(heir, self.name), space) for space in spaces if space != PERSONAL]
         entries = self._sign(self.key, handover) + self._sign(heir, [*first, *cards])
-        self.key = heir
-        self.load_rosters()
-        await self._commit(entries, {(DEVICE, "seed"): heir.seed, (DEVICE, "id"): heir.device}, own=True)
+        await self._commit(entries, {(DEVICE, "seed"): heir.seed, (DEVICE, "id"): heir.device}, own=True, heir=heir)
 
     def _sign(self, key: DeviceKey, drafts: Iterable[Draft]) -> list[Entry]:
         entries = []
@@ -194,12 +213,16 @@ class Log(Replica):
         ranges = found_in(content, self.fingerprints)
         return structs.replace(draft, body=compress(masked(content, ranges))) if ranges else draft
 
-    async def _commit(self, entries: list[Entry], local: Local | None = None, *, own: bool = False) -> Change:
-        transaction = Transaction(self, self.now())
+    async def _commit(
+        self, entries: list[Entry], local: Local | None = None, *, own: bool = False, heir: DeviceKey | None = None
+    ) -> Change:
+        transaction = Transaction(self, self.now(), heir)
         transaction.change.own = own
         try:
             transaction.add(entries)
             transaction.keep(local or {})
+            if heir:
+                transaction.reconsider()
             if own and transaction.change.refused:
                 raise PeerError("This machine is not a member of that space.", hint="See `peer space`.")
         except BaseException:

@@ -31,7 +31,7 @@ def revocations(replica: Replica, device: DeviceId, space: SpaceId) -> list[Draf
     roster = replica.rosters[space]
     keys = sorted(key for key in roster.members if device in roster.successors(key))
     return [
-        statement_draft(Revocation(key, replica.heads_of(space, key), sorted(roster.admissions.get(key, ()))), space)
+        statement_draft(Revocation(key, replica.heads_of(space, key), roster.grants(key)), space)
         for key in keys
         if roster.may_erase(replica.me, key)
     ]
@@ -52,8 +52,6 @@ async def leave(log: Log) -> None:
     erasers = [entry for subject in sorted(forgotten) for entry in log.erasers.of(subject) if entry.hash not in suspect]
     first = [statement_draft(card_of(heir, log.name)), statement_draft(adoption), *_repeated(log, erasers)]
     await log.take_key(heir, first, [space for space in log.shared_with(log.me) if space != PERSONAL])
-    await log.reconsider_erasures()
-    await log.accept(entry.signed for entry in rescued)
 
 
 def _tips(replica: Replica, author: DeviceId, suspect: set[bytes]) -> list[Head]:

@@ -67,7 +67,8 @@ class Replica:
     def digest(self, space: SpaceId) -> bytes:
         """Equal on two machines when they hold the same headers in a space."""
         tips = sorted(head.hash for head in self.heads.get(space, ()))
-        return digest(b"".join(tips + [entry.hash for entry in self.store.unlinked(space)]))[:16]
+        loose = [entry.hash for entry in self.store.unlinked(space)]
+        return digest(b"".join([len(tips).to_bytes(4), *tips, *loose]))[:16]
 
     def fingerprint(self, spaces: Iterable[SpaceId] | None = None) -> str:
         """Equal on two machines when they hold the same headers and lack the same bodies."""

@@ -7,11 +7,13 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from crdt.body import decode, decompress
 from crdt.entry import LOCAL, PERSONAL, Entry, Hash, Head, SpaceId, digest
 from crdt.errors import Malformed
 from crdt.keys import DeviceId
 
 MAX_NAME = 64
+MAX_STATEMENT = 1 << 20  # every roster entry is kept in memory
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
 
 
@@ -39,7 +41,7 @@ class Admission(Struct, frozen=True, omit_defaults=True):
 
 
 class Revocation(Struct, frozen=True):
-    """Puts a device out. Only the listed admissions by it stay valid; what lies beyond `heads` is marked."""
+    """Puts a device out. Only the listed admissions and adoptions stay valid; what lies beyond `heads` is marked."""
 
     device: Hash
     heads: list[Head]
@@ -81,10 +83,15 @@ class Roster:
     cuts: dict[DeviceId, list[list[Head]]] = field(default_factory=dict)  # an entry outside any of them is marked
     cards: dict[DeviceId, Card] = field(default_factory=dict)
     admissions: Admissions = field(default_factory=dict)
+    adoptions: dict[DeviceId, dict[bytes, Adoption]] = field(default_factory=dict)
 
     def successors(self, device: DeviceId) -> set[DeviceId]:
         """Return a key and all the later keys of its machine, or of that machine's clones."""
         return _reach({device}, lambda key: (a.device for a in self.admissions.get(key, {}).values() if a.successor))
+
+    def grants(self, device: DeviceId) -> list[bytes]:
+        """Return the entries by which a device is known to have brought others in."""
+        return sorted([*self.admissions.get(device, ()), *self.adoptions.get(device, ())])
 
     def may_erase(self, signer: DeviceId, author: DeviceId) -> bool:
         return self.local or signer in self.ever_admins or signer in self.successors(author)
@@ -116,7 +123,7 @@ def _shared(founders: set[DeviceId], admissions: Admissions) -> tuple[set[Device
 
 def read_statement(entry: Entry) -> Statement | None:
     with suppress(Malformed):
-        return entry.read(STATEMENTS[entry.header.kind])
+        return decode(decompress(entry.body, MAX_STATEMENT), STATEMENTS[entry.header.kind])  # type: ignore[return-value]
     return None
 
 
@@ -130,6 +137,8 @@ def roster_of(space: SpaceId, me: DeviceId, statements: Iterable[tuple[Entry, St
             roster.cards[author] = statement
         elif isinstance(statement, Admission):
             roster.admissions.setdefault(author, {})[entry.hash] = statement
+        elif isinstance(statement, Adoption):
+            roster.adoptions.setdefault(author, {})[entry.hash] = statement
         elif isinstance(statement, Founding) and space_id(author, statement.nonce) == space:
             founders.add(author)
             roster.name = statement.name
@@ -143,7 +152,7 @@ def roster_of(space: SpaceId, me: DeviceId, statements: Iterable[tuple[Entry, St
         roster.authors = _reach({me}, lambda one: (a.device for a in roster.admissions.get(one, {}).values()))
     admitted = set(roster.authors)
     valid = dict(roster.admissions)
-    adopted: dict[DeviceId, list[Head]] = {}
+    void: set[bytes] = set()  # adoptions
     for entry, statement in ordered:
         signer = entry.header.author
         if isinstance(statement, Revocation) and roster.may_erase(signer, statement.device):
@@ -151,11 +160,14 @@ def roster_of(space: SpaceId, me: DeviceId, statements: Iterable[tuple[Entry, St
             roster.revoked.add(device)
             roster.cuts.setdefault(device, []).append(statement.heads)
             valid[device] = {key: a for key, a in valid.get(device, {}).items() if key in statement.admissions}
-        elif isinstance(statement, Adoption) and signer in roster.ever_admins:
-            for head in statement.heads:
-                adopted.setdefault(head.author, []).append(head)
+            void |= roster.adoptions.get(device, {}).keys() - statement.admissions
     within, admins = joined(valid)
     roster.members, roster.admins = within - roster.revoked, admins - roster.revoked
+    adopted: dict[DeviceId, list[Head]] = {}
+    for signer in sorted(roster.ever_admins):
+        for hash_, adoption in roster.adoptions.get(signer, {}).items():
+            for head in adoption.heads:
+                adopted.setdefault(head.author, []).extend([head] if signer in admins and hash_ not in void else [])
     roster.authors |= adopted.keys()
     for device in roster.authors - within:
         roster.cuts.setdefault(device, []).append([] if device in admitted else adopted[device])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import msgspec
 
 from crdt.body import decode
-from crdt.entry import LOCAL, PERSONAL, Entry, Head, Header, Signed, SpaceId, derived_subject
+from crdt.entry import LOCAL, PERSONAL, Entry, Head, Header, Signed, SpaceId, derived_subject, digest
 from crdt.erasure import SENT_WITH_HEADER
 from crdt.errors import Malformed
 from crdt.keys import DeviceId
@@ -65,7 +65,7 @@ def marks(values: Collection[object]) -> str:
 class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.db = connection
-        self.damaged: set[bytes] = set()  # entries whose stored header could not be read
+        self.damaged: set[bytes] = set()  # entries whose header or signature is asked of other machines
         self._statements: dict[bytes, tuple[Entry, Statement]] = {}
 
     @classmethod
@@ -77,9 +77,9 @@ class Store:
 
     def _rows(self, query: str, *values: object) -> Iterator[tuple[Entry, list[Any]]]:
         for hash_, header, signature, payload, *rest in self.db.execute(query, values):
-            try:
+            if isinstance(header, bytes) and digest(header) == hash_:
                 yield Entry(hash_, _header(header), Signed(header, signature, payload)), rest
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            else:
                 self.damaged.add(hash_)
 
     def _entries(self, query: str, *values: object) -> list[Entry]:
@@ -140,6 +140,9 @@ class Store:
 
     def holding(self, hash_: bytes) -> Holding | None:
         return next(self._holdings("hash = ?", hash_), None)
+
+    def row_of(self, hash_: bytes) -> int:
+        return self._number("SELECT max(id) FROM entries WHERE hash = ?", hash_)
 
     def holdings_of(self, subject: bytes) -> list[Holding]:
         return list(self._holdings("subject = ?", subject))
@@ -214,13 +217,16 @@ class Store:
                 self._statements[hash_] = entry, statement
         return [self._statements[hash_] for hash_ in hashes if hash_ in self._statements]
 
+    def drop_caches(self) -> None:
+        self._statements.clear()
+
     def device(self) -> DeviceId:
         return self.local(DEVICE, "id", bytes) or b""
 
     def rosters(self, me: DeviceId) -> dict[SpaceId, Roster]:
         query = f"SELECT DISTINCT space FROM entries INDEXED BY by_kind WHERE kind IN ({marks(STATEMENTS)})"
         spaces = {PERSONAL, LOCAL, *(space for (space,) in self.db.execute(query, tuple(STATEMENTS)))}
-        return {space: roster_of(space, me, self.statements(space)) for space in spaces}
+        return {space: roster_of(space, me, self.statements(space)) for space in sorted(spaces)}
 
     def local(self, topic: str, key: str, shape: type[T]) -> T | None:
         row = self.db.execute("SELECT value FROM local WHERE topic = ? AND key = ?", (topic, key)).fetchone()

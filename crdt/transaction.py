@@ -8,6 +8,7 @@ import msgspec
 
 from crdt.entry import Entry, Head, Header, SpaceId
 from crdt.erasure import ERASERS, TOMBSTONE
+from crdt.keys import DeviceKey
 from crdt.replica import Replica
 from crdt.roster import KIND_OF, STATEMENTS, Founding, Statement, read_statement, roster_of, space_id
 from crdt.schema import ERASED, HELD, OWED
@@ -28,14 +29,17 @@ LINK = "UPDATE entries SET linked = 1 WHERE hash = ?"
 ADD_HEAD = "INSERT INTO heads VALUES (?, ?, ?, ?)"
 DROP_HEAD = "DELETE FROM heads WHERE hash = ?"
 FILL = f"INSERT INTO payloads (entry, payload) VALUES ({_ID}, ?2)"
-QUARANTINE = f"INSERT INTO quarantine SELECT entry, payload, ?2 FROM payloads WHERE entry = {_ID}"
+QUARANTINE = f"INSERT OR REPLACE INTO quarantine SELECT entry, payload, ?2 FROM payloads WHERE entry = {_ID}"
 RELEASE = f"DELETE FROM quarantine WHERE entry = {_ID}"
 NOTE_ERASURE = f"INSERT INTO erasures (entry, ordered_elsewhere) VALUES ({_ID}, ?2)"
 ERASE = f"DELETE FROM payloads WHERE entry = {_ID}"
 SET_STATE = "UPDATE entries SET state = ?2 WHERE hash = ?1"
 PUT_LOCAL = "INSERT OR REPLACE INTO local VALUES (?, ?, ?)"
 DROP_LOCAL = "DELETE FROM local WHERE topic = ? AND key = ?"
-ORDER = INSERT, LINK, ADD_HEAD, DROP_HEAD, FILL, QUARANTINE, NOTE_ERASURE, ERASE, SET_STATE, PUT_LOCAL, DROP_LOCAL
+MEND = """UPDATE entries SET hash = ?, space = ?, author = ?, sequence = ?, clock = ?, kind = ?, subject = ?,
+          header = ?, signature = ? WHERE id = ?"""
+ORDER: tuple[str, ...] = MEND, INSERT, LINK, ADD_HEAD, DROP_HEAD, FILL, QUARANTINE, RELEASE
+ORDER += NOTE_ERASURE, ERASE, SET_STATE, PUT_LOCAL, DROP_LOCAL
 
 
 @dataclass
@@ -55,10 +59,11 @@ class Change:
 class Transaction:
     """Decides what verified entries do to a replica, and yields the statements that store it."""
 
-    def __init__(self, replica: Replica, now: int) -> None:
+    def __init__(self, replica: Replica, now: int, heir: DeviceKey | None = None) -> None:
         self.replica, self.store, self.now = replica, replica.store, now
         self.change = Change()
-        self.rosters = dict(replica.rosters)
+        self.key = heir or replica.key  # the replica keeps its own until the new one is on disk
+        self.rosters = self.store.rosters(heir.device) if heir else dict(replica.rosters)
         self.rows: dict[str, list[tuple[object, ...]]] = defaultdict(list)
         self._statements: dict[SpaceId, dict[bytes, tuple[Entry, Statement]]] = {}
         self._linked: dict[bytes, Header] = {}
@@ -79,7 +84,7 @@ class Transaction:
         for entry, holding in kept:
             self._put(entry, holding)
         # A new admin or successor makes earlier tombstones count.
-        self._sweep(self.replica.erasers.by_subject if self.change.rosters else threatened)
+        self.sweep(self.replica.erasers.by_subject if self.change.rosters else threatened)
 
     def keep(self, local: Local) -> None:
         for (topic, key), value in local.items():
@@ -91,8 +96,27 @@ class Transaction:
     def owe(self, hashes: Iterable[bytes]) -> None:
         """Count bodies as missing, so that they are fetched again."""
         for hash_ in hashes:
-            self.rows[ERASE].append((hash_,))
-            self.rows[SET_STATE].append((hash_, OWED))
+            if (holding := self.store.holding(hash_)) and holding.state != ERASED:
+                self.rows[NOTE_ERASURE].append((hash_, None))  # so that the index drops what it made of it
+                self.rows[ERASE].append((hash_,))
+                self.rows[SET_STATE].append((hash_, OWED))
+                self.change.erased.append(holding.entry)
+
+    def reconsider(self) -> None:
+        """Bring back, or owe again, whatever was erased by an authority that no longer counts."""
+        kept = {entry.hash: entry for entry in self.store.quarantined()}
+        for entry in self.store.erased():
+            roster = self.rosters.get(entry.header.space)
+            if roster and not self.replica.erasers.eraser_of(entry, roster):
+                self.rows[SET_STATE].append((entry.hash, HELD if entry.hash in kept else OWED))
+                if rescued := kept.get(entry.hash):
+                    self.rows[FILL].append((entry.hash, rescued.signed.payload))
+                    self.rows[RELEASE].append((entry.hash,))
+                    self.change.added.append(rescued)
+
+    def mend(self, rows: Mapping[int, Entry]) -> None:
+        """Write verified entries over the damaged rows with these ids."""
+        self.rows[MEND] += [(*columns(entry), id_) for id_, entry in rows.items()]
 
     def release(self, hashes: Iterable[bytes]) -> None:
         self.rows[RELEASE] += [(hash_,) for hash_ in hashes]
@@ -102,7 +126,7 @@ class Transaction:
 
     def publish(self) -> None:
         """Bring the replica's memory up to date, once the statements are on disk."""
-        self.replica.rosters = self.rosters
+        self.replica.key, self.replica.rosters = self.key, self.rosters
         for hash_, header in self._linked.items():
             heads = self.replica.heads.setdefault(header.space, set())
             heads.discard(Head(header.author, header.sequence - 1, header.previous or b""))
@@ -119,7 +143,7 @@ class Transaction:
         while ready := [entry for entry in waiting if known(entry) or _founds(entry)]:
             waiting = [entry for entry in waiting if not (known(entry) or _founds(entry))]
             for space in {entry.header.space for entry in ready if self._learn(entry)}:
-                self.rosters[space] = roster_of(space, self.replica.me, self._statements[space].values())
+                self.rosters[space] = roster_of(space, self.key.device, self._statements[space].values())
                 self.change.rosters.add(space)
         self.change.refused += ["An entry's author was never admitted." for entry in entries if not known(entry)]
         return [entry for entry in entries if known(entry)]
@@ -159,10 +183,8 @@ class Transaction:
         if fills:
             self.rows[FILL].append((entry.hash, signed.payload))
         if holding is None:
-            position = header.space, header.author, header.sequence, header.clock
             state = ERASED if erased else HELD if fills else OWED
-            row = entry.hash, *position, header.kind, header.subject, signed.header, signed.signature, linked, state
-            self.rows[INSERT].append(row)
+            self.rows[INSERT].append((*columns(entry), linked, state))
         else:
             if fills:
                 self.rows[SET_STATE].append((entry.hash, HELD))
@@ -171,7 +193,8 @@ class Transaction:
         if holding is None or fills or linked:
             self.change.added.append(entry)
 
-    def _sweep(self, subjects: Iterable[bytes]) -> None:
+    def sweep(self, subjects: Iterable[bytes]) -> None:
+        """Erase the stored bodies that an eraser reaches."""
         bulk: list[Entry] = []
         for subject in subjects:
             for _, _, state, entry in self.store.holdings_of(subject):
@@ -190,6 +213,13 @@ class Transaction:
             sessions = self.store.erased_from_elsewhere(since=self.now - DAY_MS) | {e.header.subject for e in bulk}
             if len(sessions) > BULK_SESSIONS:
                 self.rows[QUARANTINE] += [(entry.hash, self.now + QUARANTINE_MS) for entry in bulk]
+
+
+def columns(entry: Entry) -> tuple[object, ...]:
+    """Return the start of an entry's row: all that follows from its signed bytes."""
+    header, signed = entry.header, entry.signed
+    position = header.space, header.author, header.sequence, header.clock
+    return entry.hash, *position, header.kind, header.subject, signed.header, signed.signature
 
 
 def _founds(entry: Entry) -> bool:

@@ -1,0 +1,283 @@
+"""A seeded world of machines that run the real log, roster and exchange code, while everything goes wrong around them.
+
+Run more seeds than CI does with `python -m tests.crdt.simulation FIRST COUNT`.
+"""
+
+import asyncio
+import random
+import sqlite3
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from itertools import combinations
+from unittest.mock import patch
+
+from crdt.body import pack
+from crdt.entry import LOCAL, PERSONAL, Draft, new_subject
+from crdt.erasure import Tombstone
+from crdt.errors import PeerError
+from crdt.forgetting import fresh_start, may_forget, tombstones
+from crdt.items import NOTE, edit_item, read_item
+from crdt.log import statement_draft
+from crdt.membership import founding, leave, missing_cards, revocations
+from crdt.roster import Admission
+from crdt.scrubs import scrubbing
+from crdt.secrets import FINGERPRINT, FINGERPRINTS, fingerprint_of, masked_text
+from crdt.sessions import CHUNK
+from tests.crdt import promises
+from tests.crdt.simulated import SECRETS, Link, Node, whole_entries
+from tests.support.logs import pair
+
+MAX_NODES = 20
+WEIGHTS = {"write": 14, "edit": 8, "link": 14, "deliver": 22, "drain": 6, "partition": 2, "replay": 4, "pair": 3}
+WEIGHTS |= {"forget": 4, "unforget": 2, "scrub": 3, "found": 2, "invite": 4, "revoke": 2, "leave": 1}
+WEIGHTS |= {"crash": 2, "fail": 2, "back_up": 2, "restore": 2, "clone": 2, "skew": 1}
+
+
+class World:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.size = MAX_NODES if seed % 250 == 7 else self.random.choice([2, 3, 3, 3, 4, 4, 5])
+        self.nodes, self.links, self.subjects = [], [], []
+        self.words = 0
+        self.ledger = promises.Ledger()
+        self.done = Counter()
+
+    async def run(self):
+        for number in range(self.size):
+            node = await Node.new(f"m{number}", self.random)
+            if self.nodes and self.random.random() < 0.75:
+                await self.join(node, self.random.choice(self.nodes))
+            self.nodes.append(node)
+        # Each seed stresses some kinds of trouble and leaves others out, which reaches deeper than an even mix.
+        weights = [weight * self.random.choice([weight > 4, 1, 1, 3]) for weight in WEIGHTS.values()]
+        for action in self.random.choices(list(WEIGHTS), weights, k=25 + 8 * self.size):
+            await self.act(action, self.random.choice(self.nodes))
+        await self.settle()
+
+    async def act(self, action, node):
+        try:
+            await getattr(self, action)(node)
+        except PeerError as error:
+            if not isinstance(error.__cause__, sqlite3.Error):
+                raise
+            self.done["failed writes"] += 1
+            for failed in self.nodes:
+                if failed.disk.failures:
+                    await self.crash(failed) if self.random.random() < 0.5 else self.cut(failed)
+                    failed.disk.failures = 0
+
+    # What people and agents do.
+
+    def space_of(self, node):
+        return self.random.choice([PERSONAL, LOCAL, *node.log.shared_with(node.log.me) * 3])
+
+    def word(self):
+        self.words += 1
+        return f"<{self.words}>"
+
+    async def write(self, node):
+        if not self.subjects or self.random.random() < 0.6:
+            self.subjects.append(new_subject())
+        subject, space, word = self.random.choice(self.subjects[-4:]), self.space_of(node), self.word()
+        text = " ".join([word, *self.random.sample(SECRETS, self.random.randrange(3))])
+        for entry in await node.log.append([Draft(CHUNK, subject, pack(text), space)]):
+            self.ledger.wrote(node, entry, word)
+
+    async def edit(self, node):
+        notes = [record.entry.header for record in node.log.store.records_of_kind(NOTE)]
+        spaces = [LOCAL, *node.log.shared_with(node.log.me)]
+        if notes and self.random.random() < 0.7 and (header := self.random.choice(notes)).space in spaces:
+            subject, space = header.subject, header.space
+        else:
+            subject, space = new_subject(), self.space_of(node)
+        place = space, node.log.generation(subject)
+        earlier = [e for _, e in node.log.store.records_of(subject) if (e.header.space, e.header.generation) == place]
+        earlier, word = [entry for entry in earlier if entry.header.kind == NOTE], self.word()
+        text = masked_text(f"{read_item(earlier).text} {word} {self.random.choice(SECRETS)}", node.log.fingerprints)
+        body = edit_item(earlier, 1, text, {"last": self.words}, node.writer)
+        for entry in await node.log.append([Draft(NOTE, subject, body, space)]):
+            self.ledger.wrote(node, entry, word)
+
+    async def forget(self, node):
+        held = node.log.store.records_of_kind(self.random.choice([CHUNK, NOTE]))
+        if held and may_forget(node.log, subject := self.random.choice(held).entry.header.subject):
+            words = promises.words_in(node.log, subject)
+            self.ledger.forgot(node, await node.log.append(tombstones(node.log, subject, Tombstone("text", 0))), words)
+            self.done["forget"] += 1
+
+    async def unforget(self, node):
+        if forgotten := [subject for subject in node.log.erasers.by_subject if node.log.generation(subject) is None]:
+            self.subjects.append(self.random.choice(forgotten))
+            await node.log.append(fresh_start(node.log, self.subjects[-1]))
+
+    async def scrub(self, node):
+        secret = self.random.choice(SECRETS).encode()
+        await node.log.append([Draft(FINGERPRINT, FINGERPRINTS, pack(fingerprint_of(secret, 0)))])
+        await self.apply_scrubs(node)
+
+    async def apply_scrubs(self, node):
+        log = node.log
+        subjects = promises.subjects_in(log) if log.fingerprints or log.erasers.by_subject else []
+        drafts = [draft for subject in subjects for draft in scrubbing(log, subject, log.fingerprints, 0).drafts]
+        if drafts:
+            self.ledger.scrubbed(await log.append(drafts))
+            self.done["scrub"] += 1
+        return bool(drafts)
+
+    async def join(self, node, other):
+        self.ledger.paired(node, other)
+        await pair(node.log, other.log)
+
+    async def pair(self, node):
+        if (other := self.random.choice(self.nodes)).log.me not in node.log.personal.ever_admins:
+            await self.join(node, other)
+
+    async def found(self, node):
+        space, drafts = founding(node.log, "team")
+        self.ledger.invited(node, space)
+        await node.log.append(drafts)
+        await self.invite(node)
+
+    async def invite(self, node):
+        if spaces := [space for space in node.log.shared_with(node.log.me) if space != PERSONAL]:
+            space, other = self.random.choice(spaces), self.random.choice(self.nodes)
+            if rightly := node.log.me in node.log.rosters[space].ever_admins:
+                self.ledger.invited(other, space)
+            await node.log.append([statement_draft(Admission(other.log.me, admin=self.random.random() < 0.3), space)])
+            if rightly and other.log.me not in node.log.personal.members:
+                await other.log.accept(node.log.proof(space), spaces={space})
+                await other.log.append(missing_cards(other.log))
+
+    async def revoke(self, node):
+        other = self.random.choice(self.nodes)
+        for by, out in [(node, other), (other, node)][: self.random.choice([1, 1, 2])]:
+            if by.log.me != out.log.me and (spaces := by.log.shared_with(out.log.me)):
+                space = self.random.choice(spaces)
+                if entries := await by.log.append(revocations(by.log, out.log.me, space)):
+                    self.ledger.revoked(entries, out.log.me)
+                    self.done["revoke"] += 1
+
+    async def leave(self, node):
+        self.cut(node)
+        await leave(node.log)
+        self.ledger.left(node)
+        self.done["leave"] += 1
+
+    # What happens to machines.
+
+    async def crash(self, node):
+        self.cut(node)
+        await node.restart()
+
+    async def fail(self, node):
+        node.disk.calls_left = self.random.randrange(8)
+
+    async def back_up(self, node):
+        node.backup = await node.copy()
+
+    async def restore(self, node):
+        if node.backup:
+            self.cut(node)
+            self.nodes[self.nodes.index(node)] = restored = await node.backup.copy()
+            restored.backup = node.backup
+            self.done["restore"] += 1
+
+    async def clone(self, node):
+        if len(self.nodes) < min(self.size + 2, MAX_NODES):
+            self.nodes.append(await node.copy())
+            self.done["clone"] += 1
+
+    async def skew(self, node):
+        node.time += self.random.choice([-1, 1]) * self.random.choice([1000, 10**9, 10**12])
+
+    # What happens between them.
+
+    def linked(self, node, other):
+        return any({node, other} == set(link.nodes) for link in self.links)
+
+    async def link(self, node, other=None):
+        other = other or self.random.choice(self.nodes)
+        if node.log.me != other.log.me and not self.linked(node, other):
+            link = await Link.open(node, other, self.ledger)
+            self.links += [link] if link else []
+
+    def cut(self, *nodes):
+        for link in [link for link in self.links if set(link.nodes) & set(nodes)]:
+            link.close()
+            self.links.remove(link)
+
+    async def partition(self, _):
+        self.cut(*self.random.sample(self.nodes, len(self.nodes) // 2))
+
+    async def deliver(self, _):
+        for _ in range(self.random.randrange(12) if self.links else 0):
+            await self.random.choice(self.links).step(self.random.randrange(2))
+
+    async def drain(self, _):
+        if self.links:
+            await self.random.choice(self.links).drain()
+
+    async def replay(self, node):
+        """Some entries come by another way, such as an old bundle: late, twice, out of order and with gaps."""
+        other = self.random.choice(self.nodes)
+        spaces = set(node.log.shared_with(other.log.me)) & set(other.log.shared_with(node.log.me))
+        entries = [entry.signed for entry in whole_entries(node.log) if entry.header.space in spaces]
+        await other.log.accept(self.random.choices(entries, k=len(entries)) if entries else [], spaces=spaces)
+
+    # The end.
+
+    async def settle(self):
+        for node in self.nodes:
+            node.disk.calls_left = None
+        for _ in range(40):
+            moved = False
+            while any([await link.drain() for link in self.links]):
+                moved = True
+            for node in self.nodes:
+                moved |= await self.apply_scrubs(node)
+            if not moved and not await self.link_those_apart():
+                break
+        else:
+            raise AssertionError("The machines never came to rest.")
+        await promises.check(self)
+
+    async def link_those_apart(self):
+        """Links that are up are left to catch up by themselves, so that one that is stuck shows."""
+        before, busy = len(self.links), set()
+        for node, other in combinations(self.nodes, 2):
+            spaces = promises.common_spaces(node, other)
+            if {node, other} <= busy or self.linked(node, other):
+                continue
+            if not spaces or node.log.fingerprint(spaces) != other.log.fingerprint(spaces):
+                await self.link(node, other)
+                busy |= {node, other} if self.linked(node, other) else set()
+        return len(self.links) > before
+
+
+async def simulate(seed):
+    world = World(seed)
+    with patch("os.urandom", random.Random(seed).randbytes):
+        await world.run()
+    return world.done
+
+
+async def main(first, count):
+    done, failed = Counter(), []
+    with suppress(asyncio.CancelledError):
+        for seed in range(first, first + count):
+            try:
+                done += await simulate(seed)
+            except Exception as error:
+                failed.append(seed)
+                print(f"seed {seed}: {error!r:.200}", flush=True)
+            done["seeds"] += 1
+            if done["seeds"] % 500 == 0:
+                print(f"{done['seeds']} seeds, {len(failed)} failed", flush=True)
+    print(f"{dict(done)}; {len(failed)} failed; {time.process_time():.0f} CPU s")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main(int(sys.argv[1]), int(sys.argv[2]))))
