@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from index.reader import Index
 from index.search import weights
@@ -15,6 +16,9 @@ from index.search.terms import terms_of
 from index.search.texts import Texts
 from index.text import Snapshot, within
 from index.vectors.table import stored_model
+
+if TYPE_CHECKING:
+    from index.models.encoder import Encoder
 
 CANDIDATES = 24
 # How many go on to a pass, and how far behind the leader they may be, in log odds.
@@ -56,6 +60,11 @@ class Ranking:
         self.order = ordered + [(behind + gap, one) for behind, one in rest]
 
 
+def rerank(reranker: "Encoder", question: str, candidates: list[Candidate]) -> None:
+    for one, logit in zip(candidates, reranker.logits(question, [one.digest for one in candidates]), strict=True):
+        one.features["reranker"] = logit
+
+
 def ranked(evidence: Evidence, request: Request, texts: Texts) -> Ranking:
     ranking = Ranking(evidence.candidates(max(CANDIDATES, request.limit + 4)) if evidence.terms.all else [])
     models = evidence.index.models
@@ -64,8 +73,7 @@ def ranked(evidence: Evidence, request: Request, texts: Texts) -> Ranking:
     ranking.weigh(len(read), weights.READ)
     close = ranking.contenders(min(RERANKED, len(read)), RERANKED_WITHIN)
     if request.rerank and len(close) > 1 and all(one.digest for one in close) and (reranker := models.reranker):
-        for one, logit in zip(close, reranker.logits(request.text, [one.digest for one in close]), strict=True):
-            one.features["reranker"] = logit
+        rerank(reranker, request.text, close)
         ranking.weigh(len(close), weights.RERANKED)
     return ranking
 

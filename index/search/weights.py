@@ -1,5 +1,17 @@
 """What each feature adds to a candidate's log odds, at each depth of ranking. `tests.bench.weights` fits them."""
 
-GLANCE = {"date": 5.0, "window": 4.0, "session": 3.0, "topic": 5.0, "nearest": 3.0, "work": 10.0, "length": -0.5}
-READ = GLANCE | {"window": 1.5, "sentences": 3.0, "breadth": 3.0, "gist": 6.0, "pairs": 3.0, "personal": 4.0}
-RERANKED = READ | {"reranker": 0.4}
+GLANCE = {"date": 5.98, "window": 4.9, "session": 4.32, "topic": 5.38, "nearest": 4.94, "work": 13.02, "length": -0.3}
+READ = {
+    "date": 5.41,
+    "window": 2.03,
+    "topic": 4.34,
+    "nearest": 2.87,
+    "work": 10.87,
+    "length": -0.46,
+    "sentences": 5.02,
+    "breadth": 2.74,
+    "gist": 4.16,
+    "pairs": 3.92,
+    "personal": 4.72,
+}
+RERANKED = READ | {"reranker": 0.3}

@@ -4,7 +4,7 @@ import json
 import lzma
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -32,6 +32,7 @@ class Case:
 
     write: Callable[[Path], dict[str, str]]
     questions: list[Question]
+    chats: Sequence[tuple[str, datetime, list[tuple[str, str]]]] = ()
 
 
 def read_json(path):
@@ -67,7 +68,7 @@ def locomo(path):
             if gold:
                 kind = LOCOMO_KINDS[item["category"]]
                 questions.append(Question(f"{sample['sample_id']}/{number}", kind, item["question"], gold))
-        yield Case(partial(write_chats, chats), questions)
+        yield Case(partial(write_chats, chats), questions, chats)
 
 
 def longmemeval(path):
@@ -85,7 +86,7 @@ def longmemeval(path):
         ]
         gold, now = item["answer_session_ids"], moment(item["question_date"])
         question = Question(item["question_id"], item["question_type"], item["question"], gold, now)
-        yield Case(partial(write_chats, chats), [question])
+        yield Case(partial(write_chats, chats), [question], chats)
 
 
 def coding(home, half):

@@ -131,7 +131,11 @@ async def test_one_switch_stops_all_injection_and_no_other_work(machine):
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.sampled_from(["a", "語", "</peer-memory>", "\x1b[2J\n"]), st.integers(1, 9000), st.booleans())))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["a", "語", "</peer-memory>", "\x1b[2J\n"]), st.integers(1, 9000), st.booleans())
+    )
+)
 def test_the_text_fits_its_budget_and_stays_in_its_frame(specimens):
     pieces = [piece(f"{n} {text * times}", requested=requested) for n, (text, times, requested) in enumerate(specimens)]
 

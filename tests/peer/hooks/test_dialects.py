@@ -28,7 +28,9 @@ def test_an_edit_is_the_same_moment_in_every_agent(agent, event, tool, arguments
 
 
 def test_gemini_tells_of_a_failure_only_in_its_text_and_glues_context_to_the_prompt():
-    response = {"llmContent": "<untrusted_context>\nOutput: boom\nExit Code: 2\nProcess Group PGID: 7\n</untrusted_context>"}
+    response = {
+        "llmContent": "<untrusted_context>\nOutput: boom\nExit Code: 2\nProcess Group PGID: 7\n</untrusted_context>"
+    }
     failed = moment("gemini", "AfterTool", tool_name="run_shell_command", tool_response=response)
 
     assert (failed.when, failed.tool.exit, failed.tool.output[:4]) == (When.FAILURE, 2, "boom")

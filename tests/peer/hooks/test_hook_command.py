@@ -102,7 +102,9 @@ def test_an_input_that_stays_open_is_not_waited_for_and_little_is_imported(lapto
     reading, writing = os.pipe()
     os.write(writing, b'{"hook_event_name": "SessionStart", "session_id": "open"}')
 
-    done = subprocess.run(command, stdin=reading, env=laptop.environment, cwd=laptop.home / "shop/api", capture_output=True)
+    done = subprocess.run(
+        command, stdin=reading, env=laptop.environment, cwd=laptop.home / "shop/api", capture_output=True
+    )
 
     os.close(reading), os.close(writing)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}

@@ -1,0 +1,81 @@
+"""A real log and its index in one process, with no background peer."""
+
+import itertools
+
+from crdt.body import pack
+from crdt.entry import Draft
+from crdt.log import Log
+from crdt.sessions import CHUNK, Chunk, Event, Place, event_id, session_subject
+from crdt.store import Store
+from index import layout
+from index.follower import Follower
+from index.models.library import Models
+from index.reader import Index
+from index.search import engine
+from index.search.request import Request
+
+NOW = 1_800_000_000_000
+DAY = 86_400_000
+
+
+def session(name, steps, *, time=NOW - DAY, project="shop", agent="claude", **chunk):
+    """Return a session's draft. A step is a prompt's text, (kind, text), or ("command", script, output)."""
+    events, numbers = [], itertools.count()
+    for step in steps:
+        kind, text, *outputs = ("prompt", step) if isinstance(step, str) else step
+        number = next(numbers)
+        events.append(call := Event(event_id(f"{name}/{number}"), kind, time + 3000 * number, text))
+        events += [Event(event_id(f"{name}/{next(numbers)}"), "output", call.time, one, call.id) for one in outputs]
+    fields = {"source": name, "revision": 0, "position": 0, "events": events, "place": Place(f"/src/{project}")}
+    return Draft(CHUNK, session_subject(agent, name), pack(Chunk(agent, name, **fields | chunk)))
+
+
+class Memory:
+    def __init__(self, folder, log, models):
+        self.folder, self.log, self.models = folder, log, models
+        self.follower = None
+        self.build()
+
+    @classmethod
+    async def open(cls, folder, models=None):
+        folder.mkdir(parents=True, exist_ok=True)
+        return cls(folder, await Log.open(folder / "log.db", folder.name), models or Models())
+
+    def build(self, folder=None):
+        """Start an index anew, or go on with the one in a folder."""
+        self._close_index()
+        store = Store.open(self.folder / "log.db")
+        self.follower = Follower(folder or layout.new_folder(self.folder / "index"), store)
+        layout.switch(self.follower.folder)
+        self.index = Index(self.follower.folder, self.folder / "log.db", self.follower.text, self.models)
+        self.filler = None
+        self.catch_up()
+
+    def catch_up(self):
+        self.follower.catch_up()
+        if self.models.enabled:
+            from index.vectors.filling import Filler
+
+            self.filler = self.filler or Filler(self.index, self.follower.db, self.models.embedder)
+            while self.filler.step():
+                pass
+
+    async def add(self, *drafts):
+        entries = await self.log.append(drafts)
+        self.catch_up()
+        return entries
+
+    def search(self, text, **options):
+        return engine.search(self.index, Request(text, **{"now": NOW, "rerank": False} | options))
+
+    def found(self, text, **options):
+        return [hit.source.session for hit in self.search(text, **options).hits]
+
+    def _close_index(self):
+        if self.follower:
+            self.follower.close()
+            self.follower.store.close()
+
+    async def close(self):
+        self._close_index()
+        await self.log.close()
