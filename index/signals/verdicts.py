@@ -54,8 +54,8 @@ def _note_hit(index: Index, request: Request, subject: bytes, beside: Hit) -> Hi
     if request.passages is not None:
         return None
     condition, values = scope.condition()
-    query = f"""SELECT arrival, sources.* FROM items JOIN sources ON source = id
-                WHERE searched AND subject = ? AND {condition}"""
+    query = f"""SELECT arrival, sources.* FROM texts JOIN sources ON source = id
+                WHERE kind != 'session' AND subject = ? AND {condition}"""
     for arrival, *row in index.db.execute(query, (subject, *values)):
         if scope.visibility.allows(source := Source(*row)):
             return Hit(source, beside.score, beside.tier, locator(arrival), source.ended)
