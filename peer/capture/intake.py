@@ -15,7 +15,7 @@ from peer.capture.lanes import BulkLane, Lane, WorkerDied
 from peer.capture.reading import UNSAVED, Batch, Job, Step
 from peer.capture.recording import Part
 from peer.capture.redaction import redactor_for
-from peer.capture.settings import CaptureSettings, Exclusions
+from peer.capture.settings import CaptureSettings
 from peer.machine import Machine
 from peer.spaces.service import Spaces
 
@@ -70,16 +70,16 @@ class Intake:
         return settings
 
     async def _dues(self, files: Iterable[Found], settings: CaptureSettings) -> list[_Due]:
-        exclusions = Exclusions(settings.exclude).checksum
+        withholding = settings.withholding
         dues: dict[str, _Due] = {}
         for number, found in enumerate(files, 1):
-            if (due := self._due(found, exclusions)) and due.changed >= dues.get(due.job.key, due).changed:
+            if (due := self._due(found, withholding)) and due.changed >= dues.get(due.job.key, due).changed:
                 dues[due.job.key] = due
             if not number % CHECKS_AT_ONCE:
                 await asyncio.sleep(0)
         return list(dues.values())
 
-    def _due(self, found: Found, exclusions: int) -> _Due | None:
+    def _due(self, found: Found, withholding: int) -> _Due | None:
         store, replica, key, stamp = self.machine.store, self.machine.replica, found.key, found.stamp()
         if not stamp:  # a missing source never means "forget"
             return None
@@ -93,7 +93,7 @@ class Intake:
             for session, stored in (state.generations_of(store, key) if replica.erasers.by_subject else {}).items()
             if replica.generation(session_subject(found.agent, session)) not in (None, stored)
         ]
-        if allowed_again or cursor.excluded_by not in (0, exclusions):
+        if allowed_again or cursor.excluded_by not in (0, withholding):
             cursor.start_over()
         elif (cursor.stamp, cursor.path) == (stamp, found.path):
             return None

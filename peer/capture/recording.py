@@ -106,6 +106,11 @@ class Recording(Transcript):
             reason = "other"
         skipped[reason] = skipped.get(reason, 0) + 1
 
+    def allows_chats(self) -> bool:
+        if not self._settings.chats:
+            self._cursor.excluded_by = self._settings.withholding
+        return self._settings.chats
+
     def abandon(self) -> None:
         self._open = {}
         self._leave()
@@ -180,7 +185,7 @@ class Recording(Transcript):
 
     def _withholds(self, place: Place) -> bool:
         if excluded := self._exclusions.cover(place):
-            self._cursor.excluded_by = self._exclusions.checksum
+            self._cursor.excluded_by = self._settings.withholding
         return excluded
 
     def _part(self, session: str, opened: _Open) -> Part:

@@ -22,13 +22,18 @@ class CaptureSettings(Section, frozen=True):
     commands: bool = True  # commands, with their exit status and output
     output: bool = True  # what commands and tools printed
     edits: bool = True  # the text that an edit wrote and replaced
+    chats: bool = False  # agents' messaging channels, where other people write
+
+    @property
+    def withholding(self) -> int:
+        """A checksum of the settings that keep whole turns out. What they withheld is read again when it changes."""
+        return crc32(repr((self.exclude, self.chats)).encode()) + 1
 
 
 class Exclusions:
     """Case is ignored, as it is by the usual file systems of macOS."""
 
     def __init__(self, patterns: tuple[str, ...]) -> None:
-        self.checksum = crc32(repr(patterns).encode()) + 1
         self._folders: set[str] = set()
         self._names: set[str] = set()
         for pattern in filter(None, map(str.strip, patterns)):

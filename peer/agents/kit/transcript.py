@@ -58,6 +58,10 @@ class Transcript(ABC):
         """Count a record that could not be used, for `peer sources`."""
 
     @abstractmethod
+    def allows_chats(self) -> bool:
+        """Ask before writing out a messaging channel, where other people write."""
+
+    @abstractmethod
     def abandon(self) -> None:
         """Drop a whole reading that broke off, so that it does not pass for a rewind."""
 
