@@ -1,4 +1,6 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -22,6 +24,7 @@ from cli.views.line import event as message_lines
 from cli.views.net import peer_lines
 from index.answers.prose import listing, title
 from peer.answers.results import (
+    Answer,
     Blame,
     Document,
     Files,
@@ -43,6 +46,19 @@ MATCHES = {
     "some": "No command has all these words. These have some.",
 }
 VERDICTS = {"worked": good, "failed": bad, "flaky": warning}
+A = TypeVar("A", bound=Answer)
+
+
+def _answer(lines_of: Callable[[A], Iterator[Line]]) -> Callable[[A], Iterator[Line]]:
+    """Register a view that ends by saying what the trust policy withheld."""
+
+    @wraps(lines_of)
+    def lines(result: A) -> Iterator[Line]:
+        yield from lines_of(result)
+        if result.withheld:
+            yield warning(f"The trust policy withheld {counted(result.withheld, 'session')}.")
+
+    return view(lines)
 
 
 def _heading(origin: Origin, event: str | None = None, *facts: object, by: str = "") -> Iterator[Line]:
@@ -57,12 +73,12 @@ def _labelled(label: str, text: str) -> Iterator[Line]:
         yield dim(f"  {label:7}"), text
 
 
-@view
+@_answer
 def document(result: Document) -> Iterator[Line]:
     yield result.markdown
 
 
-@view
+@_answer
 def blame(result: Blame) -> Iterator[Line]:
     for visit in result.sessions:
         yield from _heading(visit, visit.event, counted(visit.edits, "edit") if visit.edits else visit.action)
@@ -78,7 +94,7 @@ def blame(result: Blame) -> Iterator[Line]:
     )
 
 
-@view
+@_answer
 def files(result: Files) -> Iterator[Line]:
     several = len({one.project for one in result.files}) > 1
     yield from table(
@@ -99,7 +115,7 @@ def files(result: Files) -> Iterator[Line]:
         yield dim(f"{len(result.files)} of {counted(result.total, 'file')}. See more with --limit.")
 
 
-@view
+@_answer
 def how(result: How) -> Iterator[Line]:
     if result.matched in MATCHES:
         yield dim(MATCHES[result.matched])
@@ -138,7 +154,7 @@ def _fix(fix: Fix) -> Iterator[Line]:
         yield from _labelled("Then", "no later run shows that the error was cleared")
 
 
-@view
+@_answer
 def fixes(result: Fixes) -> Iterator[Line]:
     for fix in result.fixes:
         yield from _fix(fix)
@@ -158,14 +174,14 @@ def _friction(error: Friction) -> Iterator[Line]:
     yield from (("    ", warning(mark)) for mark in error.marks)
 
 
-@view
+@_answer
 def frictions(result: Frictions) -> Iterator[Line]:
     yield bold("Errors that keep coming back") if result.errors else "No error was met by three or more sessions."
     for error in result.errors:
         yield from _friction(error)
 
 
-@view
+@_answer
 def insights(result: Insights) -> Iterator[Line]:
     for one in result.insights:
         yield VERDICTS[one.verdict](f"{one.verdict.capitalize()}: "), one.text
@@ -177,7 +193,7 @@ def insights(result: Insights) -> Iterator[Line]:
         yield "No insights. They come from commands that failed, and what was done next."
 
 
-@view
+@_answer
 def work(result: Work) -> Iterator[Line]:
     for one in result.sessions:
         yield from _heading(one)
@@ -191,7 +207,7 @@ def work(result: Work) -> Iterator[Line]:
         yield "No sessions. `peer index` takes in those on this disk."
 
 
-@view
+@_answer
 def spans(result: Spans) -> Iterator[Line]:
     several = len({(one.project, one.path) for one in result.spans}) > 1
     for one in result.spans:
@@ -220,7 +236,7 @@ def restored(result: Restored) -> Iterator[Line]:
     yield from map(warning, result.marks)
 
 
-@view
+@_answer
 def today(result: Today) -> Iterator[Line]:
     yield bold(result.name), dim(f"  {counted(result.total, 'session')} remembered")
     yield from ("", bold(f"Today: {counted(result.today, 'session')}" if result.today else "No sessions today"))

@@ -29,7 +29,7 @@ _VARYING = re.compile(
 _WORD = re.compile(r"\w+")
 _PASSING = re.compile(r"(?i:warn(?:ing)?|hint|note|info|debug|ok|pass(?:ed)?)\b|[-=]{3} (?:PASS|RUN)|[✓+]|//")
 _MISSING = re.compile(
-    r"command not found: ([\w.+-]+)|([\w.+-]+): command not found|sh: \d+: ([\w.+-]+): not found"
+    r"command not found: ([\w.+-]+)|([\w.+-]+): command not found(?!:)|sh: \d+: ([\w.+-]+): not found"
     r"|Unknown command: ([\w.+-]+)"
 )
 # A line of these words alone says that something failed, and not what.

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from crdt.sessions import CHUNK, EDIT, PROMPT, REPLY, Event
 from index.answers import prose
@@ -22,6 +23,11 @@ from index.words import stems
 MAX_TRACES, TOPIC_SESSIONS, MAX_LOOK_BACK = 5000, 6, 600
 FEW_FILES = 2  # what a turn decided is about a file that it does not name only if it edited no more than these
 READ_WEIGHT, NAME_WEIGHT = 0.2, 3.0
+
+
+class Wanted(NamedTuple):
+    path: str
+    exact: bool = False  # from the root of the scope's project; else any path with this ending will do
 
 
 @dataclass
@@ -47,9 +53,15 @@ class Touched:
     score: float = 0
 
 
-def paths_ending(records: Records, path: str) -> dict[int, str]:
-    """Return the recorded paths that end in this one, as in another checkout, or else that it ends in."""
+def paths_meant(records: Records, wanted: Wanted) -> dict[int, str]:
+    """Return the recorded paths of a file, which include those in a project's other checkouts."""
+    path = wanted.path
     named = records.names(Kind.FILE, [PurePosixPath(path).name or path])
+    if wanted.exact:
+        evidence = [one for project in records.scope.projects or () for one in project.evidence]
+        folders = {folder for one in evidence for folder in one.folders}
+        whole = {f"{folder}/{path}" for folder in folders}
+        return {name: key for name, key in named.items() if key == path or key in whole or any(f"{folder}/{key}" in whole for folder in folders)}
     longer = {name: key for name, key in named.items() if f"/{key}".endswith(f"/{path.lstrip('/')}")}
     shorter = {name: key for name, key in named.items() if path.startswith("/") and path.endswith(f"/{key}")}
     longest = max(shorter.values(), key=len, default="")
@@ -94,9 +106,9 @@ def _mentions(records: Records, path: str, limit: int) -> Iterator[Visit]:
                 yield Visit(source, source.ended, path, 0, "mentioned", source.title, said, part.event)
 
 
-def visits(records: Records, path: str, limit: int) -> tuple[list[Visit], int]:
+def visits(records: Records, wanted: Wanted, limit: int) -> tuple[list[Visit], int]:
     """Return the sessions that edited a file, then those that read it or spoke of it; and how many touched it."""
-    paths = paths_ending(records, path)
+    paths = paths_meant(records, wanted)
     by_source: dict[int, list[Trace]] = {}
     for trace in records.originals(records.traces(paths, limit=MAX_TRACES)):
         by_source.setdefault(trace.source, []).append(trace)
@@ -110,16 +122,16 @@ def visits(records: Records, path: str, limit: int) -> tuple[list[Visit], int]:
             action = "edited" if edits else "read"
             found.append(Visit(source, event.time or last.time, paths[last.name], edits, action, asked, said, event.id))
     known = {visit.source.subject for visit in found}
-    for visit in _mentions(records, path, limit) if len(by_source) < limit else ():
+    for visit in _mentions(records, wanted.path, limit) if len(by_source) < limit else ():
         if visit.source.subject not in known:
             known.add(visit.source.subject)
             found.append(visit)
     return found[:limit], max(len(by_source), len(found))
 
 
-def replaced_spans(records: Records, path: str) -> Iterator[tuple[Source, Event]]:
+def replaced_spans(records: Records, wanted: Wanted) -> Iterator[tuple[Source, Event]]:
     """Yield the edits of a file that replaced something, or wrote it whole; the latest first."""
-    for trace in records.originals(records.traces(paths_ending(records, path), state=True)):
+    for trace in records.originals(records.traces(paths_meant(records, wanted), state=True)):
         if (event := records.walk.event(trace.at)) and event.kind == EDIT and (event.old or event.text):
             yield records.source(trace.source), event
 

@@ -187,12 +187,12 @@ def occurrences(records: Records, error: str, *, loosely: bool = True) -> Occurr
 
 def searched_failures(records: Records, error: str) -> Iterator[Failure]:
     """Yield failures whose output has the words on some line that was not taken for the error."""
-    words = WORD.findall(error[:MAX_LINE].lower())
+    words = set(WORD.findall(error[:MAX_LINE].lower()))
     for source, found in records.passages(error[:MAX_LINE], [OUTPUT], SEARCHED):
         at = records.walk.call_of(found)
         run = records.walk.run(at) if at else None
         if at and run and run.outcome is Outcome.FAILED and run.result:
-            lines = (line for line in run.result.text.splitlines() if all(word in line.lower() for word in words))
+            lines = (line for line in run.result.text.splitlines() if words <= set(WORD.findall(line.lower())))
             if line := next(lines, "").strip()[:MAX_LINE]:
                 run.errors[error_key(line)] = line
                 yield Failure(source, run, error_key(line), steps_of(islice(records.walk.onward(at), WINDOW))[1:])

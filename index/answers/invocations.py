@@ -56,7 +56,8 @@ def _telling(what: str) -> list[str]:
 
 def _most_run(records: Records, names: Iterable[int]) -> dict[int, int]:
     condition, values = records.condition
-    query = f"""SELECT name, count(*) FROM work INDEXED BY work_by_name WHERE name IN {LISTED} AND state = {Outcome.WORKED:d}
+    query = f"""SELECT name, count(*) FROM work INDEXED BY work_by_name
+                WHERE name IN {LISTED} AND state = {Outcome.WORKED:d}
                 AND +arrival IN (SELECT arrival FROM chunks WHERE source IN (SELECT id FROM sources WHERE {condition}))
                 GROUP BY name ORDER BY 2 DESC, name LIMIT {CANDIDATES}"""
     return dict(records.db.execute(query, (listed(names), *values)))

@@ -1,6 +1,7 @@
 """Looking up work records within a scope. Every answer goes through here, so none can show what is not visible."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -22,6 +23,7 @@ from index.text import within
 
 CHUNKS = "(SELECT arrival, source, position, started AS began, ifnull(ended, 0) AS time FROM chunks)"
 JOINED = f"work CROSS JOIN {CHUNKS} USING (arrival) CROSS JOIN sources ON source = sources.id"
+SHORT_WORD = re.compile("[a-z0-9]{1,3}")
 LISTED = "(SELECT value FROM json_each(?))"
 
 
@@ -115,10 +117,16 @@ class Records:
         return [(self.source(source), At(*located(at))) for source, at in pairs]
 
     def names(self, kind: Kind, parts: Sequence[str]) -> dict[int, str]:
-        """Return the keys that hold all the parts, in any case. They may belong to what is not visible."""
-        patterns = ["%" + part.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%" for part in parts]
+        """Return the keys that hold all the parts in any case, the short ones as words. Some may not be visible."""
+        if any("\0" in part for part in parts):  # SQLite would end the pattern there
+            return {}
+        patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", part) + "%" for part in parts]
         tests = "".join(" AND key LIKE ? ESCAPE '\\'" for _ in parts)
-        return dict(self.db.execute(f"SELECT id, key FROM names WHERE {kind.holds('id')}{tests}", patterns))
+        found = dict(self.db.execute(f"SELECT id, key FROM names WHERE {kind.holds('id')}{tests}", patterns))
+        for part in filter(SHORT_WORD.fullmatch, parts):
+            word = re.compile(rf"(?<![a-z0-9]){part}(?![a-z0-9])", re.I)
+            found = {name: key for name, key in found.items() if word.search(key)}
+        return found
 
     def keys(self, names: Iterable[int]) -> dict[int, str]:
         return dict(self.db.execute(f"SELECT id, key FROM names WHERE id IN {LISTED}", (listed(names),)))

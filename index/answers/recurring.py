@@ -11,7 +11,7 @@ from index.sources import Source
 
 FRICTION_SESSIONS = 3
 MAX_TRACES = 1000
-TRIES = 3  # occurrences in which to look for a fix
+TRIES = 6  # occurrences in which to look for a fix
 
 
 @dataclass

@@ -73,8 +73,8 @@ async def blame(call: Call, path: FilePath, *, project: Where = None, limit: Lim
     """Show which sessions changed or discussed a file, and why."""
 
     def run(index: Index, results: Results) -> Blame:
-        records, recorded = file_named(call, index, path, project)
-        visits, total = files.visits(records, recorded, limit)
+        records, wanted = file_named(call, index, path, project)
+        visits, total = files.visits(records, wanted, limit)
         sessions = [
             results(
                 Visit,
@@ -89,7 +89,7 @@ async def blame(call: Call, path: FilePath, *, project: Where = None, limit: Lim
             )
             for one in visits
         ]
-        return Blame(recorded, total, sessions)
+        return Blame(wanted.path, total, sessions)
 
     return await answer(call, run)
 
@@ -241,18 +241,18 @@ async def restore(
     """Bring back text that an agent replaced. The original file is never touched."""
 
     def run(index: Index, results: Results) -> Spans | Restored:
-        records, recorded = file_named(call, index, path, project)
-        found = files.replaced_spans(records, recorded)
+        records, wanted = file_named(call, index, path, project)
+        found = files.replaced_spans(records, wanted)
         if not (span or to):
             spans = [_span(results, *one) for one in islice(found, limit + 1)]
             previews = [structs.replace(one, text=one.text[:PREVIEW]) for one in spans[:limit]]
-            return Spans(recorded, len(spans) > limit, previews)
+            return Spans(wanted.path, len(spans) > limit, previews)
         for source, edit in found:
             if event_name(edit.id).startswith((span or "").lower()):
                 chosen = _span(results, source, edit)
                 return Restored(**structs.asdict(chosen), written=to and _write_new(call, to, path, chosen.text))
         raise PeerError(
-            f"No {f'span {span}' if span else 'edit'} of {recorded} is recorded.",
+            f"No {f'span {span}' if span else 'edit'} of {wanted.path} is recorded.",
             hint="`peer restore PATH` lists them.",
         )
 

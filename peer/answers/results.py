@@ -20,6 +20,10 @@ from peer.times import moment
 MAX_STEPS, MAX_COMMAND = 6, 1000
 
 
+class Answer(Struct, kw_only=True):
+    withheld: int = 0  # sessions that the trust policy kept it from looking at
+
+
 class Visit(Origin):
     path: str
     action: str  # edited, read or mentioned
@@ -29,7 +33,7 @@ class Visit(Origin):
     said: str
 
 
-class Blame(Struct):
+class Blame(Answer):
     path: str
     total: int
     sessions: list[Visit]
@@ -43,7 +47,7 @@ class File(Struct):
     id: str  # of the session that says most about the topic
 
 
-class Files(Struct):
+class Files(Answer):
     topic: str
     total: int
     files: list[File]
@@ -58,7 +62,7 @@ class Command(Origin):
     machines: list[str]  # on which it has worked
 
 
-class How(Struct):
+class How(Answer):
     what: str
     matched: str  # all, request, some or none
     commands: list[Command]
@@ -84,7 +88,7 @@ class Fix(Origin):
     passed: str | None  # the command that then worked
 
 
-class Fixes(Struct):
+class Fixes(Answer):
     error: str
     exact: bool
     sessions: int  # that met it
@@ -97,7 +101,7 @@ class Friction(Fix):
     last: datetime
 
 
-class Frictions(Struct):
+class Frictions(Answer):
     errors: list[Friction]
 
 
@@ -108,7 +112,7 @@ class Insight(Origin):
     event: str
 
 
-class Insights(Struct):
+class Insights(Answer):
     insights: list[Insight]
 
 
@@ -121,7 +125,7 @@ class Digest(Origin):
     markdown: str
 
 
-class Work(Struct):
+class Work(Answer):
     sessions: list[Digest]
 
 
@@ -134,7 +138,7 @@ class Span(Origin):
     text: str
 
 
-class Spans(Struct):
+class Spans(Answer):
     path: str
     more: bool
     spans: list[Span]
@@ -144,7 +148,7 @@ class Restored(Span):
     written: str | None
 
 
-class Document(Struct):
+class Document(Answer):
     markdown: str
     ids: list[str]  # of what it draws on
 
@@ -155,7 +159,7 @@ class Question(Origin):
     sessions: int
 
 
-class Today(Struct):
+class Today(Answer):
     name: str
     total: int  # sessions in all
     today: int

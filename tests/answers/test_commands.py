@@ -1,0 +1,64 @@
+from index.answers import advice
+from index.scope import EVERYTHING
+
+
+def ran(script, status=0, output=""):
+    return "run", script, output, status
+
+
+async def test_how_gives_the_invocation_that_worked_and_where(memory):
+    await memory.add("one", [ran("make test", 2), ran("cat test.log"), ran("ruff check tests/test_a.py")])
+    await memory.add("two", [ran("cd api && DB=mem just test 2>&1 | tail -5")] * 2, on="desktop")
+
+    first, *others = (await memory.ask("how", what="How do I run the tests?")).commands
+
+    assert (first.command, first.folder, first.machines, first.worked) == ("DB=mem just test", "api", ["desktop"], 2)
+    assert [one.command for one in others] == ["ruff check tests/test_a.py"]
+    assert (await memory.ask("how", what="just", machine="laptop")).commands == []
+
+
+async def test_how_finds_a_command_by_the_request_that_it_answered(memory):
+    await memory.add("one", [("user", "deploy to staging"), ran("./ship.sh eu-2"), ("user", "next"), ran("make")])
+
+    found = await memory.ask("how", what="deploy")
+
+    assert (found.matched, [one.command for one in found.commands]) == ("request", ["./ship.sh eu-2"])
+
+
+async def test_how_prefers_this_project_and_then_looks_at_the_others(memory, tmp_path):
+    (blog := tmp_path / "blog").mkdir()
+    await memory.add("one", [ran("cargo build"), ran("cargo bench")] * 3)
+    await memory.add("two", [ran("hugo build")], root=str(blog))
+
+    assert [one.command for one in (await memory.ask("how", cwd=blog, what="build")).commands] == ["hugo build"]
+    assert [one.project for one in (await memory.ask("how", cwd=blog, what="bench")).commands] == ["shop"]
+    assert len((await memory.ask("how", cwd=blog, what="build", project="all")).commands) == 2
+
+
+async def test_a_program_is_missing_only_on_the_machine_that_lacked_it_and_until_it_is_there(memory, tmp_path):
+    def advised(script, path=None):
+        found = advice.before_command(memory.index, EVERYTHING, script, path)
+        return found and found.text
+
+    await memory.add("far", [ran("podman ps", 127, "bash: podman: command not found")], on="desktop")
+    await memory.add("near", [ran("python app.py", 127, "zsh: command not found: python"), ran("python3 app.py")])
+
+    assert advised("podman ps") is None
+    assert "not found on this machine" in advised("cd x && python other.py")
+    assert "python3 app.py" in advised("python other.py")
+    (tmp_path / "python").touch(0o755)
+    assert advised("python other.py", str(tmp_path)) is None
+    await memory.add("later", [ran("python tool.py")])
+    assert advised("python other.py") is None
+
+
+async def test_a_command_that_only_ever_failed_gets_the_one_that_worked(memory):
+    wrong = ran("npm install", 1, "npm ERR! ERESOLVE unable to resolve dependency tree")
+    await memory.add(
+        "one", [wrong, ran("npm install --force"), ran("make", 2, "error: no rule"), ran("make docs -j4 -k")]
+    )
+
+    assert "npm install --force" in advice.before_command(memory.index, EVERYTHING, "npm install 2>&1").text
+    assert advice.before_command(memory.index, EVERYTHING, "make") is None
+    await memory.add("two", [ran("npm install")])
+    assert advice.before_command(memory.index, EVERYTHING, "npm install") is None
