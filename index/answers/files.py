@@ -61,7 +61,11 @@ def paths_meant(records: Records, wanted: Wanted) -> dict[int, str]:
         evidence = [one for project in records.scope.projects or () for one in project.evidence]
         folders = {folder for one in evidence for folder in one.folders}
         whole = {f"{folder}/{path}" for folder in folders}
-        return {name: key for name, key in named.items() if key == path or key in whole or any(f"{folder}/{key}" in whole for folder in folders)}
+        return {
+            name: key
+            for name, key in named.items()
+            if key == path or key in whole or any(f"{folder}/{key}" in whole for folder in folders)
+        }
     longer = {name: key for name, key in named.items() if f"/{key}".endswith(f"/{path.lstrip('/')}")}
     shorter = {name: key for name, key in named.items() if path.startswith("/") and path.endswith(f"/{key}")}
     longest = max(shorter.values(), key=len, default="")

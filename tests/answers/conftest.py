@@ -82,7 +82,7 @@ class Memory:
 
     @property
     def index(self):
-        return Index.open(self.folder / "index", self.folder / home.LOG, MODELS)
+        return Index.open(self.folder / "index", self.folder / home.LOG)
 
     async def ask(self, name, cwd="", face=Face.CLI, **arguments):
         machine = Machine.open_read_only(self.folder)
@@ -96,7 +96,8 @@ class Memory:
 
 
 @pytest.fixture
-async def memory(tmp_path):
+async def memory(tmp_path, monkeypatch):
+    monkeypatch.setenv("PEER_MODEL", "none")
     folder = tmp_path / "data"
     folder.mkdir()
     laptop, desktop = await Log.open(folder / home.LOG, "laptop"), await memory_log("desktop")
