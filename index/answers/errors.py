@@ -36,7 +36,7 @@ _MISSING = re.compile(
 _EMPTY_WORDS = frozenset(
     """error errors err fail failed failure failures fatal task command process exit exited status code with make npm
     build test tests passed skipped total in of the to a too many traceback most recent call last found warning
-    warnings n elifecycle""".split()  # noqa: SIM905
+    warnings n elifecycle""".split()
 )
 _SUMMARY = re.compile(
     r"FAIL\t|\S+ : # |g?make(?:\[\d+\])?: \*\*\* \[|error: could not compile|.*complete log of this run"

@@ -40,7 +40,6 @@ from peer.api.operation import Access, Group, Limit, Project, Query, described, 
 from peer.line import inbox
 from peer.line.feed import Audience
 from peer.line.posting import project_of
-from peer.line.service import Line
 from peer.net.service import Network
 from peer.recall.results import Origin, event_name
 from peer.recall.scopes import MachineName, Since
@@ -291,7 +290,7 @@ async def today(call: Call) -> Today:
         records = records_of(call, index, EVERY_PROJECT)
         recent = records_of(call, index, EVERY_PROJECT, since=RECENT)
         audience = Audience(inbox.KINDS, project_of(call, index, None), visibility=records.scope.visibility)
-        unread = inbox.unread(index, audience, call.machine.service(Line).session(call))
+        unread = inbox.unread(index, audience, call.speaker.session)
         midnight = int(datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp() * 1000)
         count = records.within(since=midnight).session_count()
         errors = recurring.frictions(recent, 1) or recurring.frictions(records, 1)
