@@ -1,0 +1,1 @@
+"""Checkpoints: named groups of saved sessions, and what an agent is given of them."""

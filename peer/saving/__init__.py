@@ -1,0 +1,1 @@
+"""Putting sessions into checkpoints, and curating what is loaded of them."""
