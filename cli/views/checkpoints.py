@@ -83,7 +83,8 @@ def curated(result: Curated) -> Iterator[Line]:
         yield bold(one.number), "  ", warning("dropped" if one.dropped else "rewritten" * one.rewritten)
         yield from (indented(f"User: {one.prompt}"), indented(f"Agent: {one.reply}"))
     if result.history:
-        yield from ("", *(dotted(f"{step.time:%Y-%m-%d %H:%M}", step.what) for step in result.history))
+        yield ""
+    yield from (dotted(f"{step.time:%Y-%m-%d %H:%M}", step.what) for step in result.history)
 
 
 @view

@@ -182,5 +182,6 @@ def _parents(records: Mapping[bytes, CheckpointFields]) -> dict[bytes, bytes]:
             passed.add(above)
             above = parents[above]
         if above == subject:
-            parents[subject] = b""
+            position = folded(records[subject].name), records[subject].parent
+            parents |= {twin: b"" for twin, one in records.items() if (folded(one.name), one.parent) == position}
     return parents

@@ -87,6 +87,8 @@ async def test_the_conflicts_that_people_meet(mesh):
 @pytest.mark.parametrize("seed", range(5))
 async def test_any_changes_converge_and_lose_no_saved_session(mesh, seed):
     rng, saved, writers = random.Random(seed), set(), 2 + seed % 2
+    for who in range(writers):
+        await mesh.do(who, "checkpoint new", name="a")
     for _ in range(45):
         name, other, session = rng.choice(NAMES), rng.choice(NAMES), rng.choice(SESSIONS)
         action, arguments = rng.choice(
