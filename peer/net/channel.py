@@ -40,6 +40,29 @@ class Broken(PeerError):
         super().__init__(message, hint="Check that Peer runs there; this machine keeps trying.")
 
 
+class _Watched(asyncio.Protocol):
+    """Tells of bytes as they arrive, so that a message that crawls is not taken for silence."""
+
+    def __init__(self, inner: Any, on_data: Callable[[], None]) -> None:
+        self._inner, self._on_data = inner, on_data
+
+    def data_received(self, data: bytes) -> None:
+        self._on_data()
+        self._inner.data_received(data)
+
+    def eof_received(self) -> None:
+        self._inner.eof_received()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._inner.connection_lost(error)
+
+    def pause_writing(self) -> None:
+        self._inner.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._inner.resume_writing()
+
+
 class Channel:
     def __init__(
         self,
@@ -54,6 +77,10 @@ class Channel:
         self.dialled = isinstance(websocket, aiohttp.ClientWebSocketResponse)
         self.cleanup = AsyncExitStack()
         self.cleanup.callback(transport.abort)
+
+    def watch(self, on_data: Callable[[], None]) -> None:
+        if not self._transport.is_closing():
+            self._transport.set_protocol(_Watched(self._transport.get_protocol(), on_data))
 
     async def send(self, message: Message) -> None:
         await self.write(msgspec.msgpack.encode(message))

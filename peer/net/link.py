@@ -29,13 +29,13 @@ from peer.net.introduction import credentials, take_credentials
 from peer.net.messages import Proof
 from peer.net.signals import MAX_SIGNALS, Signal, Signals
 
-HEARTBEAT_SECONDS = 15
-SILENCE_SECONDS = 45
-PROBE_SECONDS = 10
+HEARTBEAT_SECONDS = 10
+SILENCE_SECONDS = 35
+PROBE_SECONDS = 12
 ANSWER_SECONDS = 180  # a page may crawl, but must not keep other links from fetching it forever
 MAX_PUSHED = 1 << 20  # behind this much, new entries wait to be asked for
 MAX_UNSENT = 4 * MAX_FRAME
-PING, PONG, SIGNAL, CREDENTIALS = b"\x00", b"\x01", b"\x02", b"\x03"  # no sync frame starts with one of these
+HEARTBEAT, SIGNAL, CREDENTIALS = b"\x00", b"\x01", b"\x02"  # no sync frame starts with one of these
 DAMAGED_FRAME = "A frame was damaged, or answered no request."
 Hear = Callable[["Link", Frame], None]
 
@@ -58,6 +58,7 @@ class Link:
         """Carry frames until the link ends. Reading never waits for writing, so two full buffers cannot deadlock."""
         tasks = [asyncio.create_task(work) for work in (self._read(), self._write(), self._beat())]
         try:
+            self.channel.watch(self._heard_bytes)
             self.send(self.exchange.announce())
             endings: list[asyncio.Future[Any]] = [self.ended, *tasks]
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
@@ -98,10 +99,10 @@ class Link:
 
     def probe(self) -> None:
         """Find out soon whether a quiet link outlived a sleep or a change of network."""
-        if self._silence and not (self._silence.expired() or self._asked_at or self._unsent):
+        if self._silence and not self._silence.expired():
             soon = asyncio.get_running_loop().time() + PROBE_SECONDS
             self._silence.reschedule(min(soon, self._silence.when() or soon))
-            self._queue(PING)
+            self._queue(HEARTBEAT)  # which the other side's kernel refuses at once, if it has closed
 
     async def settle(self) -> bool:
         """Wait until each side has all that the other can give. Return False if the link ended first."""
@@ -133,11 +134,15 @@ class Link:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             if self._asked_at and monotonic() - self._asked_at > ANSWER_SECONDS:
                 raise Broken("The other machine left a request unanswered.")
-            self._queue(PONG)
+            self._queue(HEARTBEAT)
+
+    def _heard_bytes(self) -> None:
+        if self._silence and not self._silence.expired():
+            self._silence.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
 
     async def _next(self) -> bytes:
         try:
-            async with asyncio.timeout(ANSWER_SECONDS if self._asked_at else SILENCE_SECONDS) as self._silence:
+            async with asyncio.timeout(SILENCE_SECONDS) as self._silence:
                 return await self.channel.read()
         except TimeoutError:
             raise Broken("The other machine fell silent.") from None
@@ -150,9 +155,7 @@ class Link:
     async def _read(self) -> None:
         while not self.ended.done():
             data = await self._next()
-            if data == PING:
-                self._queue(PONG)
-            elif data != PONG and not self.ended.done():
+            if data != HEARTBEAT and not self.ended.done():
                 await (self._take_aside if data[:1] in (SIGNAL, CREDENTIALS) else self._take)(data)
             await asyncio.sleep(0)  # buffered messages are read without ever yielding
 

@@ -147,7 +147,8 @@ class Routes:
         except PeerError as error:
             # An SSH login that leads nowhere is as costly to repeat as one that fails.
             lasting = way.route.ssh and is_lasting(error)
-            way.error = NeedsPerson(str(error), hint=error.hint) if lasting else error
+            hint = f"Run `peer sync {way.route.target}`, or add --forget to stop trying."
+            way.error = NeedsPerson(str(error), hint=hint) if lasting else error
             self._report(way.route.device)
         finally:
             if isinstance(way.error, NeedsPerson):

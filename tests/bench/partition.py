@@ -4,6 +4,7 @@ import argparse
 import tempfile
 import time
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ def measure(lan, machines, count, notes, outlast_links):
     """Return the cost of writing while all are linked, and of healing a partition in which both halves wrote."""
     names = [f"peer{number}" for number in range(count)]
     peers = [machines(name, **lan.plug(name)) for name in names]
-    for inviter, joiner in zip(peers, peers[1:], strict=False):
+    for inviter, joiner in pairwise(peers):
         inviter.pair_with(joiner)
     eventually(lambda: linked(peers) == [count - 1] * count and agree(peers), 300)
 

@@ -97,14 +97,15 @@ class Nodes:
 
 
 @asynccontextmanager
-async def tap(target):
-    """Relay connections to an address. Yield the relay's own address, and all the bytes that have crossed."""
+async def tap(target, flowing):
+    """Relay to an address while an event is set. Yield the relay's own address, and all the bytes that cross."""
     crossed, writers = bytearray(), []
 
     async def copy(reader, writer):
         writers.append(writer)
         with suppress(OSError):
             while data := await reader.read(1 << 16):
+                await flowing.wait()
                 crossed.extend(data)
                 writer.write(data)
         writer.close()

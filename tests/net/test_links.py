@@ -108,12 +108,19 @@ async def test_both_dialling_at_once_leaves_one_link(nodes):
 
 
 @pytest.fixture
-async def tapped(nodes, monkeypatch):
+def flowing():
+    event = asyncio.Event()
+    event.set()
+    return event
+
+
+@pytest.fixture
+async def tapped(nodes, flowing):
     """Two machines whose only way to each other is through a tap."""
     laptop, desktop = await nodes("laptop-of-ada"), await nodes("desktop-of-ada")
     desktop.node.linker._listening = lambda: None
     waiting, code, at = await laptop.invite()
-    async with tap(at) as (relay, crossed):
+    async with tap(at, flowing) as (relay, crossed):
         await desktop.join(code, relay)
         await waiting
         yield laptop, desktop, crossed
@@ -153,6 +160,21 @@ async def test_a_cut_transfer_resumes(tapped):
     await desktop.sync()
     assert desktop.log.fingerprint() == laptop.log.fingerprint()
     assert len(crossed) < 13_000_000
+
+
+async def test_a_link_that_falls_silent_is_not_called_up_to_date_and_is_replaced(tapped, flowing, monkeypatch):
+    laptop, desktop, _ = tapped
+    await desktop.sync()
+    (link,) = desktop.node.links.live.values()
+    flowing.clear()
+    with monkeypatch.context() as hasty:
+        hasty.setattr("peer.net.link.PROBE_SECONDS", 0.01)
+        await write(desktop.log, "written into the void")
+        assert not await link.settle()
+    await soon(lambda: "fell silent" in desktop.state_of("laptop-of-ada").error)
+    assert desktop.state_of("laptop-of-ada").to_send == 1
+    flowing.set()
+    await soon(lambda: texts(laptop.log) and desktop.network.linked)
 
 
 async def test_a_dead_address_does_not_hold_up_a_good_one(nodes):

@@ -137,3 +137,17 @@ def test_a_slip_of_the_hand_does_not_spend_the_guess(typed):
 def test_a_bad_address_is_named(text):
     with pytest.raises(BadArguments, match="not an address"):
         Address.parse(text)
+
+
+async def test_members_who_are_linked_in_one_space_learn_that_they_share_another(nodes):
+    one, other, admin = await nodes("one"), await nodes("other"), await nodes("admin")
+    await found(one, "shop")
+    await one.pair_with(other, "shop")
+    docs = await found(admin, "docs")
+    await admin.pair_with(one, "docs")
+    await one.stop()
+    await admin.pair_with(other, "docs")
+    await admin.stop()
+    await write(other.log, "in the second space", docs)
+    await one.start()
+    await soon(lambda: texts(one.log))
