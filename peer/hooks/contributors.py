@@ -14,7 +14,6 @@ import asyncio
 from collections.abc import Awaitable, Callable, Container, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
 from typing import TypeVar
 
 from crdt.sessions import CHUNK, Place
@@ -22,7 +21,6 @@ from index.reader import Index
 from index.scope import Scope
 from index.sources import Source
 from peer.api.call import Call
-from peer.capture.places import place_of
 from peer.features import load_all
 from peer.hooks.moment import Moment, When
 from peer.indexing.service import Indexing
@@ -67,11 +65,8 @@ def key_of(source: Source) -> str:
 @dataclass(kw_only=True)
 class HookCall(Call):
     moment: Moment
-    seen: Container[str]  # keys that this session has been shown
-
-    @cached_property
-    def place(self) -> Place:
-        return place_of(self.cwd)
+    place: Place
+    seen: Container[str] = ()  # keys that this session has been shown
 
     async def read(self, work: Callable[[Index, Scope], T]) -> T:
         """Work on the index, off the event loop. The scope is all that may be injected into this session."""

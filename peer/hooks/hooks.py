@@ -1,6 +1,5 @@
 """The memory that every session is offered: decisions, recent work, what bears on a prompt, and lessons about tools."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from enum import IntEnum
@@ -31,7 +30,7 @@ from peer.hooks.service import Hooks
 
 NOTES, NOTE_WIDTH = 5, 220
 RECENT_SESSIONS = 3
-HITS, HIT_WIDTH, PROMPT_LENGTH = 3, 480, 4000
+HITS, HIT_WIDTH, PROMPT_LENGTH = 3, 480, 1000
 EDITED_FILES = 3
 MAX_SCRIPT, MAX_OUTPUT = 20_000, 32_000
 NOT_TYPED = "<task-notification>", "<system-reminder>", "<subagent_notification>"
@@ -140,7 +139,7 @@ async def _advised(call: HookCall, reason: str, find: Callable[[Index, Scope], A
 
 @contributor(When.BEFORE_EDIT)
 async def earlier_decision(call: HookCall) -> list[Piece]:
-    root, pieces = await asyncio.to_thread(lambda: call.place.root), []
+    root, pieces = call.place.root, []
     for path in map(Path, call.moment.tool.edits[:EDITED_FILES] if call.moment.tool else ()):
         find = partial(advice.before_edit, path=str(path.relative_to(root) if path.is_relative_to(root) else path))
         pieces += await _advised(call, "a reason was given when this file was last changed", find)

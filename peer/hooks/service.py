@@ -19,11 +19,12 @@ from index.reader import printed_id
 from peer import agents
 from peer.agents.kit.values import UNREADABLE, parse
 from peer.api.call import Face
+from peer.capture.places import place_of
 from peer.features import load_all
 from peer.hooks.audit import Audit, Injection, Reason
 from peer.hooks.composing import Composed, budget_of, compose
 from peer.hooks.contributors import HookCall, Piece, Refusal, consult
-from peer.hooks.moment import BEFORE_TOOLS, Answer, When
+from peer.hooks.moment import BEFORE_TOOLS, Answer, Moment, When
 from peer.indexing.service import Indexing
 from peer.machine import Machine, Service
 from peer.settings import Section
@@ -38,6 +39,7 @@ KEPT_MS = 30 * 86_400_000
 RUN_PRECISION_MS = 60_000
 MAX_OPEN = 256  # sessions held in memory
 SHARE = 0.8  # of the hook's time that contributors get
+MAX_HELD = 8
 MAX_SCAN = 4 << 20
 HEADER = 4
 SILENT = When.BEFORE_COMPACTION, When.STOP, When.END
@@ -69,7 +71,7 @@ class Hooks(Service):
         super().__init__(machine)
         self.audit = Audit(machine.folder)
         self._sessions: dict[str, Told] = {}
-        self._held: dict[str, list[Piece]] = {}  # found before a tool, for agents that only listen after it
+        self._held: dict[str, list[Piece]] = {}  # found at an event that cannot carry text
         self._runs: dict[tuple[str, str], int] = {}
         machine.streams["hook"] = self._serve
 
@@ -122,7 +124,8 @@ class Hooks(Service):
             return b"", None
         self._ran(agent.name, moment.event)
         speaker = Speaker(agent.name, moment.session)
-        call = HookCall(self.machine, Face.HOOK, moment.cwd, caller["environment"], speaker, moment=moment, seen=())
+        place = await asyncio.to_thread(place_of, moment.cwd)
+        call = HookCall(self.machine, Face.HOOK, moment.cwd, caller["environment"], speaker, moment=moment, place=place)
         answer, shown = await self.answer(call, dialect, deadline)
         reply = dialect.reply(answer) if answer.context or answer.refusal else None
         return reply.encode() if isinstance(reply, str) else msgspec.json.encode(reply) if reply else b"", shown
@@ -135,34 +138,37 @@ class Hooks(Service):
         if moment.when in SILENT:
             consult(call)
             return nothing
+        self._follow(name, told, moment, dialect)
+        speaks = settings.inject and moment.event in dialect.speaks
+        owed = [told.owed] if told.owed and speaks else []
+        moments = owed + ([] if moment.when in (When.START, When.AFTER_COMPACTION) else [moment.when])
+        calls = [replace(call, moment=replace(moment, when=when), seen=told.keys) for when in moments]
+        pieces, refusal, complete = await _gather(calls, deadline)
+        if refusal and dialect.refuses and moment.when in BEFORE_TOOLS:
+            return Answer(moment.event, refusal=refusal.reason), None
+        pieces += self._held.pop(name, ())
+        if not speaks:
+            self._held[name] = pieces[:MAX_HELD] if settings.inject else []
+            return nothing
+        sourced = any(piece.source for piece in pieces)
+        machines = (await self.machine.service(Indexing).index()).machines if sourced else None
+        composed = compose(pieces, told.keys, machines, budget_of(moments), dialect.cap)
+        settles = bool(owed) and complete  # else the next event asks again
+        if not composed.text:
+            if settles:
+                told.owed = None
+                self._save(name, told)
+            return nothing
+        receipt = _receipt(composed) if settings.receipt and not told.receipt and not moment.subagent else ""
+        return Answer(moment.event, composed.text, receipt), self._promise(call, composed, settles=settles)
+
+    def _follow(self, name: str, told: Told, moment: Moment, dialect: "Dialect") -> None:
+        """Note what the session is owed, now that it has started or lost its context."""
         if moment.when is When.AFTER_COMPACTION or _summarised(told, moment.transcript, dialect.summary):
             told.keys, told.owed = set(), When.AFTER_COMPACTION
             self._save(name, told)
         elif moment.when is When.START:  # a fork begins with its parent's context
             told.owed = None if moment.source == "fork" else told.owed or When.START
-        speaks = settings.inject and moment.event in dialect.speaks
-        owed = [told.owed] if told.owed and speaks else []
-        moments = owed + ([] if moment.when in (When.START, When.AFTER_COMPACTION) else [moment.when])
-        if not moments or not (speaks or moment.when in BEFORE_TOOLS):
-            return nothing
-        calls = [replace(call, moment=replace(moment, when=when), seen=told.keys) for when in moments]
-        pieces, refusal, complete = await _gather(calls, deadline)
-        if refusal and dialect.refuses and moment.when in BEFORE_TOOLS:
-            return Answer(moment.event, refusal=refusal.reason), None
-        if not speaks:
-            self._held[name] = [*self._held.get(name, ()), *pieces][-8:] if settings.inject else []
-            return nothing
-        pieces += self._held.pop(name, ())
-        sourced = any(piece.source for piece in pieces)
-        machines = (await self.machine.service(Indexing).index()).machines if sourced else None
-        composed = compose(pieces, told.keys, machines, budget_of(moments), dialect.cap)
-        if not composed.text:
-            if owed and complete:
-                told.owed = None
-                self._save(name, told)
-            return nothing
-        receipt = _receipt(composed) if settings.receipt and not told.receipt and not moment.subagent else ""
-        return Answer(moment.event, composed.text, receipt), self._promise(call, composed, settles=bool(owed))
 
     def _promise(self, call: HookCall, composed: Composed, *, settles: bool) -> Shown:
         async def shown() -> None:

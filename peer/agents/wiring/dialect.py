@@ -63,7 +63,7 @@ class Dialect:
             return None
         cwd, source = _text(payload, "cwd") or cwd, _text(payload, "source")
         tool = _tool(payload, cwd)
-        if tool and is_own_tool(tool.name):
+        if tool and is_own_tool(tool.name) and when is not When.BEFORE_TOOL:
             return None
         if when is When.START and source == "compact":
             when = When.AFTER_COMPACTION

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crdt.messages import Speaker
+from crdt.sessions import Place
 from peer import agents
 from peer.api.call import Face
 from peer.features import load_all
@@ -44,7 +45,7 @@ async def machine(tmp_path, monkeypatch):
 async def hook(machine, event, agent="claude", *, arrives=True, seconds=60, **fields):
     dialect = agents.load(agent).wiring.dialect
     moment = dialect.moment({"hook_event_name": event, "session_id": "s", **fields})
-    call = HookCall(machine, Face.HOOK, speaker=Speaker(agent, moment.session), moment=moment, seen=())
+    call = HookCall(machine, Face.HOOK, speaker=Speaker(agent, moment.session), moment=moment, place=Place())
     answer, shown = await machine.service(Hooks).answer(call, dialect, asyncio.get_running_loop().time() + seconds)
     if shown and arrives:
         await shown()

@@ -91,7 +91,8 @@ def test_files_that_are_broken_or_not_ours_are_left_alone_and_reported(laptop):
 
 
 def test_an_entry_that_codex_has_rewritten_is_found_by_its_key(home):
-    text = '[mcp_servers.peer]\ncommand = "/old/peer"\n[ui]\nx = 1\n[mcp_servers.peer.env]\nA = "b"\n[mcp_servers.z]\ny = 2\n'
+    text = '[mcp_servers.peer]\ncommand = "/old/peer"\n[ui]\nx = 1\n'
+    text += '[mcp_servers.peer.env]\nA = "b"\n[mcp_servers.z]\ny = 2\n'
     config = write(home / ".codex/config.toml", text)
 
     installer(home).install([], set(Role))
