@@ -48,7 +48,9 @@ def before_command(index: Index, scope: Scope, script: str, search_path: str | N
     """
     records, parsed = Records(index, scope), shell.parse(script)
     for program in dict.fromkeys(parsed.programs[: 2 * shell.MAX_INVOCATIONS]):
-        if not (search_path and shutil.which(program, path=search_path)) and (lack := _lacking(records, program)):
+        # Runs of a program such as `grep` are not recorded, so only the PATH can tell that it is still missing.
+        may_lack = not shutil.which(program, path=search_path) if search_path else program not in shell.IDLE
+        if may_lack and (lack := _lacking(records, program)):
             return lack
     for invocation in parsed.invocations:
         name = Kind.INVOCATION.number(invocation.key)
@@ -76,6 +78,8 @@ def _lacking(records: Records, program: str) -> Advice | None:
     machines = records.index.machines
     here = records.within(projects=None, machines=machines.named(machines.me.hex()))
     if not (traces := here.traces([name], limit=1)) or not (failure := fixes.failure_at(here, traces[0])):
+        return None
+    if program not in failure.run.script.programs:  # it was missing in a container, or over SSH
         return None
     remedy = failure.remedy
     uses = [

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
@@ -82,16 +82,21 @@ def _naming(sentences: Iterator[str], path: str) -> Iterator[str]:
     return (one for one in sentences if name in one and not one[: one.index(name)][-1:].replace("_", "a").isalnum())
 
 
+def _decisions(texts: Iterable[str]) -> Iterator[str]:
+    found = prose.telling(texts, prose.DECIDING, prose.BECAUSE)
+    return (one for one in found if prose.DECIDING.search(one) or not prose.PASSING.search(one))
+
+
 def decision_in(turn: Sequence[Event], path: str) -> str:
     """Return the sentence of a turn that gives a reason or a rule for a file."""
     said = [event.text for event in reversed(turn) if event.kind == REPLY]
     name = PurePosixPath(path).name
     about = (text for text in said if name in text)
-    if named := next(_naming(prose.telling(about, prose.DECIDING, prose.REASONING), path), ""):
+    if named := next(_naming(_decisions(about), path), ""):
         return named
     edited = {event.path for event in turn if event.kind == EDIT}
     few = path in edited and len(edited) <= FEW_FILES
-    return next(prose.telling(said[:1], prose.DECIDING, prose.REASONING), "") if few else ""
+    return next(_decisions(said[:1]), "") if few else ""
 
 
 def _said_about(turn: Sequence[Event], path: str) -> str:

@@ -26,7 +26,9 @@ DECIDING = re.compile(
     r"|must (?:not|never|stay|remain)|should never|(?:do not|don't|never) (?:use|touch|edit|change|remove))\b",
     re.I,
 )
-REASONING = re.compile(r"\b(?:because|so that|otherwise|to (?:avoid|prevent))\b|, since\b", re.I)
+BECAUSE = re.compile(r"\bbecause\b|, since\b", re.I)
+# A line of a list of changes, or the account of a failure, rather than something that still holds.
+PASSING = re.compile(r"^(?:added|updated|removed|fixed|before|after|test)\b|\b(?:fail(?:s|ed|ing)|broke)\b", re.I)
 EXPLAINING = re.compile(
     r"\b(?:because|root cause|caused by|due to|turns out"
     r"|the (?:real |actual )?(?:issue|problem|bug|fix|cause) (?:is|was))\b",

@@ -11,11 +11,11 @@ VIEWERS = frozenset(["cat", "head", "tail", "nl", "less", "bat", "sed"])
 IDLE = VIEWERS | frozenset(
     """ls ll tree pwd cd pushd popd echo printf grep egrep rg ag find fd wc sort uniq cut tr tee awk jq xxd od diff
     stat file which type command true false sleep test [ [[ date du df ps env printenv set exit read basename dirname
-    realpath for while until if fi done case esac { } ( ) # : peer""".split()  # noqa: SIM905
+    realpath for while until if fi done case esac { } ( ) # : peer""".split()
 )
 IDLE_GIT = frozenset(
     """status diff log show blame grep branch ls-files ls-tree rev-parse rev-list cat-file reflog merge-base describe
-    show-ref for-each-ref diff-tree shortlog""".split()  # noqa: SIM905
+    show-ref for-each-ref diff-tree shortlog""".split()
 )
 WRAPPERS = frozenset(["sudo", "time", "env", "nohup", "exec", "timeout", "nice"])
 
@@ -30,6 +30,7 @@ _ASSIGNMENT = re.compile(rf"\w+=(?:{_QUOTED}|\$\([^()]*+\)|[^\s\"'])*+\s*", re.S
 _QUOTE = re.compile(_QUOTED, re.S)
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
 _CAPTURING = re.compile(r"\w+=\"?\$\([^)]*\(")  # too nested for `_ASSIGNMENT`
+_LOOKING = re.compile(r"(?:ls|rg|grep|find|pwd|git (?:status|diff|log|show))(?: [^&|;\n]*)?")
 _CHECK = re.compile("test|lint|build|check|vet|fmt|format")
 _PATH = re.compile(r"[\w./@+-]*\w\.[A-Za-z]\w*")
 
@@ -102,6 +103,11 @@ def _pieces(script: str) -> list[tuple[str, str]]:
     if "<<" in script:
         script = _HEREDOC.sub(r"\1 …", script)
     return [(_NOISE.sub("", text).strip(), joint) for text, joint in _PIECE.findall(script)]
+
+
+def only_looks(script: str) -> bool:
+    """Tell at a glance the commonest scripts that have no invocation and print no file."""
+    return _LOOKING.fullmatch(script) is not None
 
 
 def parse(script: str) -> Script:

@@ -3,8 +3,8 @@
 A row points at an event, and whatever is shown is read from there. `names` holds only the short keys to look up.
 """
 
-
-from crdt.sessions import COMMAND, EDIT, PROMPT, READ, Chunk, Event
+from crdt.sessions import COMMAND, EDIT, OUTPUT, PROMPT, READ, USAGE, Chunk, Event
+from index.answers import shell
 from index.answers.names import Kind, question_key
 from index.answers.runs import Outcome, Run
 from index.answers.walking import At, Walk
@@ -66,9 +66,13 @@ def apply_chunk(batch: Batch, source: int, arrival: int, chunk: Chunk) -> None:
     typed = not (chunk.parent and chunk.parent.relation == SUBAGENT)
     results = {event.answers: number for number, event in enumerate(events) if event.answers is not None}
     for number, event in enumerate(events):
+        if event.kind in (USAGE, OUTPUT):
+            continue
         answered = results.pop(event.id, None)
         if event.kind == COMMAND:
-            rows.add_run(arrival, number, Run(event, None if answered is None else events[answered]))
+            result = None if answered is None else events[answered]
+            if not shell.only_looks(event.text) or (result and result.failed):
+                rows.add_run(arrival, number, Run(event, result))
         elif event.path and event.kind in (READ, EDIT):
             if answered is None or not events[answered].failed:
                 rows.add_file(arrival, number, event, event.path)

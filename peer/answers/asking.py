@@ -43,7 +43,7 @@ def file_named(call: Call, index: Index, path: str, project: str | None) -> tupl
     """Return a file's project, and its path as sessions record it. A path that is not here is taken as an ending."""
     path = required(path, "blame src/app.py")
     whole = os.path.normpath(Path(call.cwd, os.path.expanduser(path)))  # noqa: PTH111 (never raises)
-    here = "\0" not in whole and (path.startswith(("/", "~", "./", "../")) or os.path.lexists(whole))
+    here = call.cwd and "\0" not in whole and (path.startswith(("/", "~", "./", "../")) or os.path.lexists(whole))
     place = place_of(os.path.realpath(Path(whole).parent)) if here and not project else Place()
     # Outside a checkout, sessions record paths from the folder in which they began, which may lie further up.
     roots = (place, *(Place(root=str(folder)) for folder in Path(place.root).parents)) if place.root else ()

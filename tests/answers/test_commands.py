@@ -42,8 +42,10 @@ async def test_a_program_is_missing_only_on_the_machine_that_lacked_it_and_until
 
     await memory.add("far", [ran("podman ps", 127, "bash: podman: command not found")], on="desktop")
     await memory.add("near", [ran("python app.py", 127, "zsh: command not found: python"), ran("python3 app.py")])
+    await memory.add("inside", [ran("docker exec db jq .", 127, "jq: command not found")])
+    await memory.add("mishap", [ran("PATH= grep x y", 127, "grep: command not found")])
 
-    assert advised("podman ps") is None
+    assert [advised("podman ps"), advised("jq .", str(tmp_path)), advised("grep x y")] == [None] * 3
     assert "not found on this machine" in advised("cd x && python other.py")
     assert "python3 app.py" in advised("python other.py")
     (tmp_path / "python").touch(0o755)

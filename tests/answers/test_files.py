@@ -59,7 +59,12 @@ async def test_files_of_a_topic_are_those_of_its_sessions_with_the_edited_first(
 async def test_before_an_edit_only_a_reason_is_repeated(memory):
     await memory.add("one", STORY)
     await memory.add(
-        "two", [("user", "Tidy up"), ("edit", "a.py", "x", "y"), ("assistant", "I renamed x to y in a.py.")]
+        "two",
+        [
+            ("user", "Tidy up"),
+            ("edit", "a.py", "x", "y"),
+            ("assistant", "Updated a.py because the old test failed on x."),
+        ],
     )
 
     assert DECISION in advice.before_edit(memory.index, EVERYTHING, "src/retry.py").text
