@@ -2,9 +2,10 @@
 
 import re
 from pathlib import PureWindowsPath
+from types import MappingProxyType
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from crdt.sessions import COMMAND, EDIT, READ
 from peer.agents.kit import tools
@@ -54,6 +55,7 @@ class Message(Struct, rename="camel", gc=False):
     synthetic: bool | None = None
     attribution: Any = None
     provenance: Any = None
+    sender: Any = field(default=None, name="__openclaw")
 
 
 class Entry(Struct, rename="camel", gc=False):
@@ -77,6 +79,7 @@ class Reader(LineReader):
     bookkeeping = frozenset(
         ["model_change", "thinking_level_change", "custom", "custom_message", "label", "context_edit"]
     )
+    aliases = MappingProxyType[str, str]({})  # the usual names of its tools
 
     def feed(self, entry: Entry, out: Transcript) -> None:
         kind = entry.type
@@ -109,20 +112,18 @@ class Reader(LineReader):
         out.time = milliseconds(entry.timestamp)
         if origin := entry.parent_session or entry.branched_from:
             out.parent(session_named(origin), "subagent" if entry.rlm_depth else "fork")
-            if not entry.rlm_depth:
+            if out.stream.parent and out.stream.parent.relation == "fork":
                 out.copies(session_named(origin))
 
-    def typed(self, text: str, message: Message) -> str:
+    def typed(self, text: str, message: Message, out: Transcript) -> str:
         """Return the person's own words."""
-        if message.synthetic or message.attribution == "agent":
-            return ""
         skill = _SKILL.match(text)
         return f"/skill:{skill[1]} {peel(text, ('skill',))[0]}" if skill else text
 
     def call(self, block: Block, out: Transcript) -> None:
         if block.name == "mcp" and is_own_tool(str(tools.fields_of(block.arguments).get("tool"))):
             return out.tool(block.name, "", block.id, own=True)  # through the adapter's one tool
-        return tools.call(out, block.name, block.arguments, block.id)
+        return tools.call(out, self.aliases.get(block.name, block.name), block.arguments, block.id)
 
     def result(self, message: Message, out: Transcript) -> None:
         id, failed = message.tool_call_id, bool(message.is_error)
@@ -146,7 +147,7 @@ class Reader(LineReader):
         elif role == "assistant":
             self._assistant(message, id, out)
         elif role == "user":
-            out.prompt(self.typed(text_of(parse(message.content)), message), id)
+            out.prompt(self.typed(text_of(parse(message.content)), message, out), id)
         elif role in ("bashExecution", "pythonExecution"):  # run by the person
             if message.command:
                 out.command(message.command, id)

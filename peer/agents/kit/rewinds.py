@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -33,7 +34,7 @@ class RewindingReader(LineReader):
             self.undone = set()
             found, self.searched = _search(out.path, self.mark, 0)
             if found:
-                self.undone = self.find_undone(records(out.path, type(record), cast(Transcript, _Uncounted())))
+                self.undone = self.find_undone(reread(out.path, type(record)))
         try:
             self.take(record, self.undone, out)
         finally:
@@ -56,8 +57,13 @@ class RewindingLines(Lines):
         yield from super().read(cursor, out)
 
 
+def reread(path: Path, shape: Any, start: int = 0, stop: int | None = None) -> Iterator[Any]:
+    """Yield records by their numbers. A reader keeps no text between readings, so this is how it looks back."""
+    return islice(records(path, shape, cast(Transcript, _Uncounted())), start, stop)
+
+
 class _Uncounted:
-    """Bad lines are counted by the reading itself, not by the look ahead."""
+    """Bad lines are counted by the reading itself, not by a look ahead or back."""
 
     def skip(self, reason: str) -> None: ...
 

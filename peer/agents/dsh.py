@@ -1,0 +1,218 @@
+"""DeepSeek Harness: a log of events for each session, as JSON Lines in zstd frames or plain."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from crdt.sessions import COMMAND, EDIT, READ
+from peer.agents.kit import tools
+from peer.agents.kit.agent import Agent
+from peer.agents.kit.choices import ChosenLines
+from peer.agents.kit.lines import LineReader
+from peer.agents.kit.rewinds import reread
+from peer.agents.kit.transcript import Transcript
+from peer.agents.kit.values import milliseconds, parse, text_of
+
+_NULL = Raw(b"null")
+_GENERATION = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(?:\.zstd)?")
+_EXIT = re.compile(r"\n?\[exit code: (-?\d{1,10})\]\s*$")
+_NO_STATUS = re.compile(r"\[(?:killed by signal|timed out)[^\n]*\]\s*$")
+_STREAMED = "assistant/chunk", "text-chunks", "reasoning-chunks", "tool-call-chunks"
+_BOOKKEEPING = frozenset(
+    "agent agent-preset approval command compaction deliverables developer feedback goal hook image llm model"
+    " permission plan request sandbox schedule session session-log-deepseek step subagent system team todo"
+    " tool-workflow turn web workspace".split()
+)
+_OTHER_EVENTS = "assistant/attempt", "tool/code-dispatch-start", "tool/ptc-dispatch-start"
+
+
+class Source(Struct, rename="camel", gc=False):
+    kind: str = ""
+    model: str | None = None
+    call_id: str | None = None
+
+
+class Block(Struct, rename="camel", gc=False):
+    type: str = ""
+    text: str | None = None
+    content: Raw = _NULL
+    is_error: bool | None = None
+
+
+class Message(Struct, rename="camel", gc=False):
+    id: str | None = None
+    content: list[Block] = []
+    source: Source | None = None
+    is_error: bool | None = None
+    tool_call_id: str | None = None
+
+
+class Usage(Struct, rename="camel", gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class Data(Message, rename="camel", gc=False):
+    """What the events that make up the conversation carry. A person's message is the data itself."""
+
+    message: Message | None = None
+    usage: Usage | None = None
+    call_id: str | None = None
+    sub_call_id: str | None = None
+    name: str = ""
+    arguments: Any = None
+    title: str | None = None
+    summary: Any = None
+    compaction_id: str | None = None
+
+
+class Record(Struct, rename="camel", gc=False):
+    type: str
+    time: float | None = None
+    data: Raw = _NULL
+    surface_op: Any = None
+    # Only in the header:
+    id: str | None = None
+    created_at: float | None = None
+    cwd: str | None = None
+    parent_session: str | None = None
+    origin: str | None = None
+
+
+class Reader(LineReader):
+    number: int = 0
+    streaming: int | None = None  # the first record of a reply that has not been given whole yet
+
+    def feed(self, record: Record, out: Transcript) -> None:
+        kind, number = record.type, self.number
+        self.number += 1
+        if kind in _STREAMED:
+            if self.streaming is None:
+                self.streaming, vars(self)["streamed"] = number, []
+            vars(self).get("streamed", []).append(record)
+            return
+        if kind == "session":
+            _begin(record, out)
+        elif not out.session_id:
+            out.session(out.path.parent.name)
+        out.time = milliseconds(record.time) or out.time
+        if kind in ("assistant/message", "llm/retry"):
+            self.streaming = None
+        elif kind in ("step/end", "turn/end") and self.streaming is not None:  # it was broken off
+            streamed = vars(self).get("streamed") or reread(out.path, Record, self.streaming, number)
+            self.streaming = None
+            out.reply("".join(map(_streamed_text, streamed)), _id(Data(), record))
+        # What replaces earlier events is for the model; the originals stay.
+        if not isinstance(record.surface_op, dict):
+            _event(record, out)
+
+
+def _begin(header: Record, out: Transcript) -> None:
+    out.session(header.id or out.path.parent.name)
+    out.place(header.cwd)
+    out.time = milliseconds(header.created_at)
+    if header.parent_session:
+        out.parent(header.parent_session, "subagent" if header.origin == "subagent" else "fork")
+
+
+def _event(record: Record, out: Transcript) -> None:
+    kind = record.type
+    if write := _WRITERS.get(kind):
+        write(parse(record.data, Data), record, out)
+    elif kind.partition("/")[0] not in _BOOKKEEPING and kind not in _OTHER_EVENTS:
+        out.unknown(kind)
+
+
+def _id(message: Message, record: Record) -> str | None:
+    """Sequence numbers change when a session is written in a newer format; ids and times do not."""
+    return message.id or (f"{record.time}" if record.time else None)
+
+
+def _text(message: Message) -> str:
+    return "\n".join(block.text for block in message.content if block.type == "text" and block.text)
+
+
+def _streamed_text(record: Record) -> str:
+    data = tools.fields_of(parse(record.data))
+    chunk = tools.fields_of(data.get("chunk"))
+    if record.type == "text-chunks":
+        return "".join(data.get("texts") or ())
+    return text_of(chunk.get("text")) if chunk.get("type") == "text-delta" else ""
+
+
+def _user(data: Data, record: Record, out: Transcript) -> None:
+    if data.source and data.source.kind in ("user", "coordinator"):
+        out.prompt(_text(data), _id(data, record))
+
+
+def _assistant(data: Data, record: Record, out: Transcript) -> None:
+    message = data.message or data
+    out.model(message.source.model if message.source else None)
+    out.thinking("".join(block.text or "" for block in message.content if block.type == "reasoning"))
+    out.reply(_text(message), _id(message, record))
+    if used := data.usage:
+        fresh = (used.input_tokens or 0) + (used.cache_write_tokens or 0)
+        out.usage(fresh, used.output_tokens, used.cache_read_tokens, _id(message, record))
+
+
+def _call(data: Data, record: Record, out: Transcript) -> None:
+    name = data.name
+    if name == "str_replace_editor":
+        name = "read" if tools.fields_of(data.arguments).get("command") == "view" else "edit"
+    tools.call(out, name, data.arguments, data.call_id or data.sub_call_id)
+
+
+def _result(data: Data, record: Record, out: Transcript) -> None:
+    message = data.message or data
+    id = (message.source and message.source.call_id) or message.tool_call_id or data.call_id or data.sub_call_id
+    kind, failed = out.awaited(id), any(part.is_error for part in (message, *message.content))
+    if kind in (READ, EDIT) and not failed:
+        return out.result(id)
+    text, status = text_of([block.text or parse(block.content) for block in message.content]), None
+    if kind == COMMAND and (found := _EXIT.search(text, max(len(text) - 40, 0))):
+        text, status = text[: found.start()], int(found[1])
+    elif kind == COMMAND and not failed and not text.startswith("started background"):
+        failed = bool(_NO_STATUS.search(text, max(len(text) - 80, 0)))
+        status = None if failed else 0
+    return out.result(id, text, exit=status, failed=failed)
+
+
+def _dispatched(data: Data, record: Record, out: Transcript) -> None:
+    """A tool that the model's own program called."""
+    _call(data, record, out)
+    _result(data, record, out)
+
+
+_WRITERS = {
+    "user/message": _user,
+    "assistant/message": _assistant,
+    "tool/call": _call,
+    "tool/result": _result,
+    "tool/code-dispatch": _dispatched,
+    "tool/ptc-dispatch": _dispatched,
+    "session/title": lambda data, record, out: out.title(data.title),
+    "compaction/summary": lambda data, record, out: out.compaction(text_of(data.summary), data.compaction_id),
+}
+
+
+def _is_latest(path: Path) -> bool:
+    """Opening an old session writes all of it again in the current format, beside the old file."""
+    if not (own := _GENERATION.fullmatch(path.name)):
+        return True
+    others = filter(None, (_GENERATION.fullmatch(other.name) for other in path.parent.iterdir()))
+    return all(int(other[1] or 0) <= int(own[1] or 0) for other in others)
+
+
+AGENT = Agent(
+    name="dsh",
+    title="DeepSeek Harness",
+    stores=("~/.dsh", "$DSH_HOME"),
+    sources=(
+        ChosenLines("sessions/*/*/session*.jsonl.zstd", Record, Reader, _is_latest, shared_depth=2),
+        ChosenLines("sessions/*/*/session*.jsonl", Record, Reader, _is_latest, shared_depth=2),
+    ),
+)

@@ -1,0 +1,191 @@
+"""Goose: SQLite, and before 1.10 a JSON Lines file for each session."""
+
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from crdt.sessions import COMMAND
+from peer.agents.kit import chat, tools
+from peer.agents.kit.agent import Agent
+from peer.agents.kit.databases import Database, columns, decoded
+from peer.agents.kit.documents import Document
+from peer.agents.kit.lines import records
+from peer.agents.kit.transcript import Transcript
+from peer.agents.kit.values import milliseconds, peel, text_of
+
+_COUNTED = re.compile(r"\d{8}_\d{1,5}")
+_EXIT = re.compile(r"\n\nCommand exited with code (-?\d{1,10})$")
+_AFTER_SUMMARY = "Your context was compacted.", "The previous message contains a summary"
+_OTHER_BLOCKS = frozenset(
+    "redactedThinking systemNotification actionRequired toolConfirmationRequest image document error"
+    " conversationCompacted summarizationRequested contextLengthExceeded".split()
+)
+
+
+class Call(Struct, gc=False):
+    value: chat.Function | None = None
+    error: Any = None
+
+
+class Result(Struct, gc=False):
+    status: str = ""
+    value: Any = None
+    error: Any = None
+
+
+class Block(Struct, rename="camel", gc=False):
+    type: str = ""
+    id: str | None = None
+    text: str | None = None
+    thinking: str | None = None
+    tool_call: Call | None = None
+    tool_result: Result | None = None
+
+
+class Record(Struct, gc=False):
+    """A message, or the first line of a file."""
+
+    role: str | None = None
+    created: float | None = None
+    content: list[Block] = []
+    metadata: Any = None
+    id: str | None = None
+    description: str | None = None
+    working_dir: str | None = None
+    created_at: str | None = None
+    accumulated_input_tokens: int | None = None
+    accumulated_output_tokens: int | None = None
+
+
+def markers(db: sqlite3.Connection) -> sqlite3.Cursor:
+    named = columns(db, "sessions") & {"name", "description", "updated_at", "accumulated_output_tokens"}
+    return db.execute(
+        f"SELECT {', '.join(['id', *sorted(named)])},"
+        " (SELECT count(*) || ' ' || max(m.id) FROM messages AS m WHERE m.session_id = sessions.id)"
+        " FROM sessions ORDER BY rowid DESC"
+    )
+
+
+def read_session(db: sqlite3.Connection, id: str, out: Transcript) -> None:
+    session = _row(db, id)
+    out.session(_distinct(id, session.get("created_at")))
+    out.place(session.get("working_dir"))
+    out.title(session.get("name") or session.get("description"))
+    out.model(text_of(tools.fields_of(session.get("model_config_json")).get("model_name")))
+    if parent := session.get("parent_session_id"):
+        relation = "subagent" if session.get("session_type") in ("sub_agent", "subagent") else "fork"
+        out.parent(_distinct(parent, _row(db, parent).get("created_at")), relation)
+    rows = db.execute("SELECT * FROM messages WHERE session_id = ? ORDER BY id", (id,))
+    messages = [
+        Record(row["role"], row["created_timestamp"], blocks, dict(row).get("metadata_json"))
+        for row, blocks in decoded(rows, "content_json", list[Block], out)
+    ]
+    _write(messages, out)
+    if not columns(db, "usage_ledger"):
+        return out.usage(session.get("accumulated_input_tokens"), session.get("accumulated_output_tokens"), id="all")
+    for used in map(dict, db.execute("SELECT rowid AS number, * FROM usage_ledger WHERE session_id = ?", (id,))):
+        out.time, cached = milliseconds(used.get("created_timestamp")), used.get("cache_read_tokens") or 0
+        # The ledger's first row restates what a session used before there was one.
+        number = "all" if used.get("cost_source") == "carried_forward" else str(used["number"])
+        out.usage((used.get("input_tokens") or 0) - cached, used.get("output_tokens"), cached, number)
+    return None
+
+
+def read_lines(path: Path, out: Transcript) -> None:
+    lines: list[Record] = list(records(path, Record, out))
+    header = next((line for line in lines if not line.role), Record())
+    out.session(_distinct(header.id or path.stem, header.created_at))
+    out.place(header.working_dir)
+    out.title(header.description)
+    _write([line for line in lines if line is not header], out)
+    out.usage(header.accumulated_input_tokens, header.accumulated_output_tokens, id="all")
+
+
+def _row(db: sqlite3.Connection, id: str) -> dict[str, Any]:
+    return dict(db.execute("SELECT * FROM sessions WHERE id = ?", (id,)).fetchone() or {})
+
+
+def _distinct(id: str, created: object) -> str:
+    """Every machine counts a day's sessions from 1, so the time of day is added to tell them apart."""
+    clock = re.search(r"[T ](\d\d):(\d\d):(\d\d)", str(created))
+    return f"{id}@{''.join(clock.groups())}" if clock and _COUNTED.fullmatch(id) else id
+
+
+def _write(messages: Iterable[Record], out: Transcript) -> None:
+    counts: Counter[int] = Counter()
+    for message, following in pairwise([*messages, Record()]):
+        out.time = milliseconds(message.created) or out.time
+        # Rows are deleted and inserted again, and the files have no ids. Only a message's time stays the same.
+        counts[out.time] += 1
+        id = f"{out.time // 1000} {counts[out.time]}"
+        if message.role not in ("user", "assistant"):
+            out.unknown(f"message from {message.role}")
+        elif tools.fields_of(message.metadata).get("userVisible") is not False:
+            say = out.prompt if message.role == "user" else out.reply
+            say(peel(_text(message), ("turn-context", "info-msg"))[0], id)
+            for block in message.content:
+                _block(block, out)
+        elif _text(following).startswith(_AFTER_SUMMARY):
+            out.compaction(_text(message), id)
+
+
+def _text(message: Record) -> str:
+    return "\n".join(block.text for block in message.content if block.type == "text" and block.text)
+
+
+def _block(block: Block, out: Transcript) -> None:
+    if block.tool_call:
+        _call(block.tool_call.value or chat.Function("invalid"), block.id, out)
+    elif block.tool_result:
+        _result(block.tool_result, block.id, out)
+    elif block.type in ("thinking", "reasoning"):
+        out.thinking(block.thinking or block.text or "")
+    elif block.type != "text" and block.type not in _OTHER_BLOCKS:
+        out.unknown(f"block {block.type}")
+
+
+def _call(call: chat.Function, id: str | None, out: Transcript) -> None:
+    name, fields = (call.name or "").removeprefix("developer__"), dict(tools.fields_of(call.arguments))
+    path = text_of(fields.get("path"))
+    if name == "text_editor" and isinstance(diff := fields.get("diff"), str) and path:
+        return out.edit([tools.change_of_diff(path, diff)], id)
+    if name == "text_editor":
+        name = {"view": "read", "undo_edit": name}.get(text_of(fields.get("command")), "edit")
+    elif name == "edit" and "after" in fields:
+        return out.edit([(path, text_of(fields["after"]), text_of(fields.get("before")))], id)
+    return tools.call(out, name, fields, id)
+
+
+def _result(result: Result, id: str | None, out: Transcript) -> None:
+    value = result.value if isinstance(result.value, dict) else {"content": result.value}
+    failed = result.status == "error" or bool(value.get("isError"))
+    blocks = value.get("content") if isinstance(value.get("content"), list) else []
+    # The same text may be there twice, once for the model and once for the person.
+    texts = [text_of(block) for block in blocks or () if _is_for_model(block)] or [text_of(blocks)]
+    text, status = text_of([*texts, result.error]), tools.fields_of(value.get("structuredContent")).get("exit_code")
+    if out.awaited(id) == COMMAND and failed and (found := _EXIT.search(text)):
+        text, status = text[: found.start()], int(found[1])
+    out.result(id, text, exit=status if isinstance(status, int) else None, failed=failed)
+
+
+def _is_for_model(block: object) -> bool:
+    audience = tools.fields_of(tools.fields_of(block).get("annotations")).get("audience")
+    return not isinstance(audience, list) or "assistant" in audience
+
+
+AGENT = Agent(
+    name="goose",
+    title="Goose",
+    stores=("~/.local/share/goose", "$XDG_DATA_HOME/goose", "$GOOSE_PATH_ROOT/data"),
+    sources=(
+        # Older versions compact by deleting, so what leaves a session was not taken back.
+        Database("sessions/sessions.db", markers, read_session, rewinds=False),
+        Document("sessions/*.jsonl", read_lines, rewinds=False),
+    ),
+)

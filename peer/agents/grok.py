@@ -1,0 +1,306 @@
+"""Grok Build: a folder for each session, with a stream of updates in the Agent Client Protocol."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec import Raw, Struct, field
+
+from crdt.sessions import COMMAND, EDIT, READ
+from peer.agents.kit import chat, tools
+from peer.agents.kit.agent import Agent
+from peer.agents.kit.documents import Document, load_optional
+from peer.agents.kit.lines import records
+from peer.agents.kit.rewinds import RewindingLines, RewindingReader, reread
+from peer.agents.kit.transcript import Transcript
+from peer.agents.kit.values import milliseconds, parse, peel, text_of
+
+_NULL = Raw(b"null")
+_USER, _AGENT = "user_message_chunk", "agent_message_chunk"
+_EXIT = re.compile(r"exit: (-?\d{1,10})[^\n]*\n?")
+_KINDS = {"execute": "shell", "read": "read", "edit": "edit"}
+_PROTOCOL_NOTICES = "agent_thought_chunk plan available_commands_update current_mode_update config_option_update"
+_OWN_PROTOCOL = "_x.ai/session/update"  # notices for the screen, of which every version has more
+_INJECTED = "user_info", "git_status", "rules", "project_layout", "system-reminder", "user_query"
+
+
+class Tool(Struct, gc=False):
+    name: str | None = None
+
+
+class Meta(Struct, rename="camel", gc=False):
+    agent_timestamp_ms: float | None = None
+    prompt_id: str | None = None
+    prompt_index: int | None = None
+    host_turn: bool | None = None
+    hide_from_scrollback: bool | None = None
+    display_text: str | None = None
+    model_id: str | None = None
+    bash_command: Any = field(default=None, name="bash_command")
+    tool: Tool | None = field(default=None, name="x.ai/tool")
+
+
+class Text(Struct, gc=False):
+    text: str = ""
+    meta: Meta | None = field(default=None, name="_meta")
+
+
+class Output(Struct, gc=False):
+    type: str = ""
+    exit_code: Any = None
+    output_for_prompt: Any = None
+
+
+class Update(Struct, rename="camel", gc=False):
+    session_update: str
+    meta: Meta | None = field(default=None, name="_meta")
+    content: Raw = _NULL
+    tool_call_id: str | None = None
+    title: Any = None
+    kind: Any = None
+    status: Any = None
+    raw_input: Raw = _NULL
+    raw_output: Raw = _NULL  # repeats the content, with a command's output as a list of numbers
+    usage: Any = None
+    target: int | None = field(default=None, name="target_prompt_index")
+    summary: str | None = field(default=None, name="summary_preview")
+
+
+class Notification(Struct, gc=False):
+    update: Update | None = None
+    meta: Meta | None = field(default=None, name="_meta")
+
+
+class Record(Notification, gc=False):
+    """The first versions wrote the notification without an envelope."""
+
+    timestamp: float | str | None = None
+    method: str | None = None
+    params: Notification | None = None
+
+
+class Info(Struct):
+    id: str | None = None
+    cwd: str | None = None
+
+
+class Summary(Struct):
+    info: Info = field(default_factory=Info)
+    generated_title: str | None = None
+    session_summary: str | None = None
+    created_at: str | None = None
+    current_model_id: str | None = None
+    git_remotes: list[str] | None = None
+    head_branch: str | None = None
+    head_commit: str | None = None
+    session_kind: str | None = None
+    parent_session_id: str | None = None
+
+
+class Cached(Struct, gc=False):
+    """A line of `chat_history.jsonl`, in either generation."""
+
+    type: str | None = None
+    role: str | None = None
+    content: Any = None
+    synthetic_reason: str | None = None
+    tool_calls: list[chat.ToolCall] | None = None
+    tool_call_id: str | None = None
+    model_id: str | None = None
+    kind: Any = None
+
+
+class Run(Struct, array_like=True):
+    """Chunks that make up one message."""
+
+    kind: str
+    turn: str
+    first: int
+    time: int
+
+
+class Reader(RewindingReader):
+    run: Run | None = None
+
+    mark = b'"rewind_marker"'
+
+    def find_undone(self, records: Iterable[Record]) -> set[str]:
+        starts: list[int] = []
+        undone: set[str] = set()
+        numbered, previous = False, None
+        for number, record in enumerate(records):
+            update = (record.params or record).update or Update("")
+            meta, turn = update.meta or Meta(), None
+            if update.session_update == _USER and not meta.host_turn:
+                numbered, turn = numbered or meta.prompt_index is not None, [meta.prompt_index]
+                if turn != previous and (meta.prompt_index is not None or not numbered):
+                    starts.append(number)
+            elif update.session_update == "rewind_marker" and update.target in range(len(starts)):
+                undone.update(map(str, range(starts[update.target or 0], number)))
+                del starts[update.target :]
+            previous = turn
+        return undone
+
+    def take(self, record: Record, undone: set[str], out: Transcript) -> None:
+        if not out.session_id:
+            _begin(out)
+        if undone and str(self.number) in undone:
+            return
+        notification = record.params or record
+        if not (update := notification.update):
+            raise TypeError
+        kind, meta = update.session_update, notification.meta or Meta()
+        time = milliseconds(meta.agent_timestamp_ms or record.timestamp) or out.time
+        if kind in (_USER, _AGENT):
+            self._chunk(update, f"{meta.prompt_id} {update.meta and update.meta.prompt_index}", time, out)
+        elif kind == "tool_call_update":  # these come between the chunks of a reply
+            self._say(out)
+            out.time = time
+            _progress(update, out)
+        elif kind in ("tool_call", "turn_completed", "auto_compact_completed", "rewind_marker"):
+            self._say(out)
+            self.run, out.time = None, time
+            _step(update, f"{time:013} {self.number:06}", out)
+        elif record.method != _OWN_PROTOCOL and kind not in _PROTOCOL_NOTICES.split():
+            out.unknown(kind)
+
+    def pause(self, out: Transcript) -> None:
+        self._say(out)
+        if out.session_id:
+            summary = _summary(out.path)
+            out.title(summary.generated_title or summary.session_summary)
+
+    def _chunk(self, update: Update, turn: str, time: int, out: Transcript) -> None:
+        own, kind = vars(self), update.session_update
+        if not self.run or (self.run.kind, self.run.turn) != (kind, turn):
+            self._say(out)
+            self.run, own["pieces"] = Run(kind, turn, self.number, time), []
+        elif "pieces" not in own:  # the message began in an earlier reading
+            earlier = ((one.params or one).update for one in reread(out.path, Record, self.run.first, self.number))
+            own["pieces"] = [_piece(one) for one in earlier if one and one.session_update == kind]
+        out.model(update.meta.model_id if update.meta else None)
+        own["pieces"].append(_piece(update))
+        own["unsaid"] = True
+
+    def _say(self, out: Transcript) -> None:
+        """Write out the message so far. If it goes on, it is replaced under the same id."""
+        if vars(self).pop("unsaid", False) and (run := self.run):
+            text, id = "".join(vars(self)["pieces"]), f"{run.time:013} {run.first:06}"
+            out.time = run.time
+            if run.kind == _USER:
+                out.prompt(_typed(text), id)
+            else:
+                out.reply(text, id)
+
+
+def read_cache(path: Path, out: Transcript) -> None:
+    """Read what the model was last shown, for a session that has no updates."""
+    if path.with_name("updates.jsonl").exists():
+        return
+    summary = _begin(out)
+    out.title(summary.generated_title or summary.session_summary)
+    for message in records(path, Cached, out):
+        kind, text = message.type or message.role, text_of(message.content)
+        if kind == "user":
+            out.prompt(_typed(text) if message.synthetic_reason in (None, "interjection") else "")
+        elif kind == "assistant":
+            out.model(message.model_id)
+            out.reply(text)
+            for call in message.tool_calls or ():
+                function = call.function or call
+                _call(function.name or "", function.arguments, call.id, out)
+        elif kind in ("tool_result", "tool"):
+            found = _EXIT.match(text) if out.awaited(message.tool_call_id) == COMMAND else None
+            out.result(
+                message.tool_call_id, text[found.end() :] if found else text, exit=int(found[1]) if found else None
+            )
+        elif kind == "backend_tool_call":
+            fields = tools.fields_of(message.kind)
+            tools.call(out, text_of(fields.get("tool_type")), fields.get("action"))
+        elif kind not in ("system", "reasoning"):
+            out.unknown(kind)
+
+
+def _summary_files(path: Path) -> list[Path]:
+    return [path.with_name("summary.json")]
+
+
+def _summary(path: Path) -> Summary:
+    return load_optional(_summary_files(path)[0], Summary) or Summary()
+
+
+def _begin(out: Transcript) -> Summary:
+    folder, summary = out.path.parent, _summary(out.path)
+    out.session(summary.info.id or folder.name)
+    cwd = summary.info.cwd or (unquote(folder.parent.name) if folder.parent.name.startswith("%2F") else None)
+    out.place(cwd, summary.head_branch, summary.head_commit, next(iter(summary.git_remotes or ()), None))
+    out.model(summary.current_model_id)
+    out.time = milliseconds(summary.created_at)
+    if not (summary.session_kind or "").startswith("subagent"):
+        out.parent(summary.parent_session_id, "fork")
+        return summary
+    # Only the parent's folder tells whose subagent this is. It lies elsewhere if the subagent has its own worktree.
+    for sessions in folder.parent.glob("*"), folder.parent.parent.glob("*/*"):
+        parents = (one.name for one in sessions if (one / "subagents" / folder.name).is_dir())
+        if parent := summary.parent_session_id or next(parents, None):
+            out.parent(parent, "subagent")
+            break
+    return summary
+
+
+def _piece(update: Update) -> str:
+    content: Text = parse(update.content, Text)
+    metas = [meta for meta in (content.meta, update.meta) if meta]
+    if any(meta.hide_from_scrollback or meta.host_turn or meta.bash_command for meta in metas):
+        return ""
+    return next((meta.display_text for meta in metas if meta.display_text), content.text)
+
+
+def _typed(text: str) -> str:
+    rest, held = peel(text, _INJECTED)
+    return held.get("user_query", rest)
+
+
+def _step(update: Update, id: str, out: Transcript) -> None:
+    if update.session_update == "tool_call":
+        named = update.meta.tool.name if update.meta and update.meta.tool else None
+        name = named or _KINDS.get(text_of(update.kind)) or text_of(update.title)
+        _call(name, parse(update.raw_input), update.tool_call_id, out)
+        _progress(update, out)
+    elif update.session_update == "auto_compact_completed":
+        out.compaction(update.summary or "", id)
+    elif isinstance(used := update.usage, dict):
+        cached = used.get("cachedReadTokens") or 0
+        out.usage((used.get("inputTokens") or 0) - cached, used.get("outputTokens"), cached, id)
+
+
+def _call(name: str, arguments: object, id: str | None, out: Transcript) -> None:
+    fields = tools.fields_of(arguments)
+    if name == "use_tool" and isinstance(fields.get("tool_name"), str):  # how an MCP server's tools are called
+        name, arguments = fields["tool_name"], fields.get("tool_input")
+    tools.call(out, name, arguments, id)
+
+
+def _progress(update: Update, out: Transcript) -> None:
+    id, failed = update.tool_call_id, update.status == "failed"
+    if not (failed or update.status == "completed") or not (kind := out.awaited(id)):
+        return
+    if kind in (READ, EDIT) and not failed:
+        out.result(id)
+        return
+    output = parse(update.raw_output, Output) if bytes(update.raw_output).startswith(b"{") else Output()
+    text = text_of(parse(update.content)) or _EXIT.sub("", text_of(output.output_for_prompt), count=1)
+    out.result(id, text, exit=output.exit_code if isinstance(output.exit_code, int) else None, failed=failed)
+
+
+AGENT = Agent(
+    name="grok",
+    title="Grok Build",
+    stores=("~/.grok", "$GROK_HOME"),
+    sources=(
+        RewindingLines("sessions/*/*/updates.jsonl", Record, Reader, companions=_summary_files, shared_depth=2),
+        Document("sessions/*/*/chat_history.jsonl", read_cache, rewinds=False, shared_depth=2),
+    ),
+)

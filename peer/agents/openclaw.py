@@ -1,0 +1,193 @@
+"""OpenClaw: pi's entries in SQLite, and before 2026.8 in files. Turns from messaging channels are left out."""
+
+import re
+import sqlite3
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import zstandard
+from msgspec import Struct
+
+from peer.agents.kit import pi_family, tools
+from peer.agents.kit.agent import Agent
+from peer.agents.kit.choices import ChosenLines
+from peer.agents.kit.databases import Database, columns
+from peer.agents.kit.documents import load_optional
+from peer.agents.kit.lines import MISSHAPEN
+from peer.agents.kit.own_text import is_own_tool, without_frames
+from peer.agents.kit.pi_family import Block, Entry, Message
+from peer.agents.kit.transcript import Transcript
+from peer.agents.kit.values import milliseconds, parse, text_of
+
+MAX_EVENT = 4 << 20  # OpenClaw compresses none that is larger
+_LOCAL_CHANNELS = None, "", "webchat", "tui", "cli", "internal", "heartbeat"
+_CHAT_KEY = re.compile(r":(?:group|channel|direct|dm|room|hook):")
+_METADATA = re.compile(
+    r"^[^\n]{0,80}(?:\(untrusted[^\n)]{0,40}\):|⟦openclaw:ctx⟧:?)\n```(?:json)?\n((?:(?!```)[^\n]*\n)*+)```\s*", re.M
+)
+_SENDER = re.compile(r'"(?:sender|sender_id|label|e164|is_group_chat|group_subject|conversation_label)"')
+_OWN_CLIENT = re.compile(r'"(?:sender|sender_id|id)": ?"(?:openclaw-[\w-]+|webchat[\w-]*|gateway-client|cli)"')
+_ENVELOPE = re.compile(
+    r"^\[(?:Telegram|WhatsApp|Discord|Slack|Signal|iMessage|BlueBubbles|Matrix|Teams|Google Chat|Zalo|Feishu) ", re.M
+)
+_DATE = re.compile(r"\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]]{0,40}\] *")
+_NOT_TYPED = (
+    "[OpenClaw ",
+    "[cron:",
+    "Read HEARTBEAT.md",
+    "A new session was started via",
+    "Pre-compaction memory flush",
+    "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
+)
+
+
+class Origin(Struct):
+    provider: str | None = None
+
+
+class Listing(Struct, rename="camel"):
+    """A session in `sessions.json`."""
+
+    session_id: str | None = None
+    channel: str | None = None
+    last_channel: str | None = None
+    chat_type: str | None = None
+    origin: Origin | None = None
+    spawned_by: str | None = None
+    label: str | None = None
+
+
+class Reader(pi_family.Reader):
+    chat: bool | None = None  # the whole session is a chat
+    chat_turn: bool = False
+    had_chat: bool = False
+
+    bookkeeping = pi_family.Reader.bookkeeping | {"leaf", "reset"}
+    aliases = MappingProxyType(dict.fromkeys(("exec", "shell_exec", "run_terminal"), "shell"))
+
+    def feed(self, entry: Entry, out: Transcript) -> None:
+        if self.chat is None:
+            self.chat = _listed_as_chat(out.path)
+        if isinstance(message := entry.message, Message):
+            if message.role == "user":
+                self.chat_turn = _is_from_channel(message)
+                self.had_chat |= self.chat_turn
+            elif message.model == "delivery-mirror":  # a copy of what was sent
+                return
+        retells_chat = self.had_chat and entry.type in ("compaction", "branch_summary")
+        if not (self.chat or self.chat_turn or retells_chat) or out.allows_chats():
+            super().feed(entry, out)
+
+    def header(self, entry: Entry, out: Transcript) -> None:
+        super().header(entry, out)
+        listings = _listings(out.path)
+        for listing in listings.values():
+            if listing.session_id == out.session_id:
+                out.title(listing.label)
+                out.parent(listings.get(listing.spawned_by or "", Listing()).session_id, "subagent")
+
+    def typed(self, text: str, message: Message, out: Transcript) -> str:
+        source = message.provenance.get("kind") if isinstance(message.provenance, dict) else None
+        is_subagent = out.stream.parent and out.stream.parent.relation == "subagent"
+        text = _METADATA.sub("", without_frames(text)).strip()
+        text = text[date.end() :] if (date := _DATE.match(text)) else text
+        return "" if text.startswith(_NOT_TYPED) or not (source in (None, "external_user") or is_subagent) else text
+
+    def call(self, block: Block, out: Transcript) -> None:
+        fields = tools.fields_of(block.arguments)
+        if block.name == "tool_call" and isinstance(id := fields.get("id"), str):  # a tool that is loaded late
+            name = id.rpartition(":")[2]
+            block = Block(id=block.id, name=id if is_own_tool(id) else name, arguments=fields.get("args"))
+        super().call(block, out)
+
+
+def markers(db: sqlite3.Connection) -> sqlite3.Cursor:
+    named = columns(db, "session_windows") & {"transcript_updated_at", "display_name"}
+    return db.execute(
+        f"SELECT {', '.join(['session_id', *sorted(named)])},"
+        " (SELECT count(*) || ' ' || max(seq) FROM transcript_events AS e WHERE e.session_id = w.session_id)"
+        " FROM session_windows AS w ORDER BY rowid DESC"
+    )
+
+
+def read_session(db: sqlite3.Connection, id: str, out: Transcript) -> None:
+    window = _window(db, "session_id", id)
+    spawner = _window(db, "session_key", window.get("spawned_by"))
+    reader = Reader(chat=any(_is_chat_window(one) for one in (window, spawner)))
+    if reader.chat and not out.allows_chats():
+        return
+    out.session(id)
+    out.parent(spawner.get("session_id"), "subagent")
+    out.parent(window.get("previous_session_id"), "fork" if window.get("reason") == "fork" else "continuation")
+    rows = 0
+    for row in map(dict, db.execute("SELECT * FROM transcript_events WHERE session_id = ? ORDER BY seq", (id,))):
+        rows, out.time = rows + 1, milliseconds(row.get("created_at"))
+        try:
+            reader.feed(parse(row["event_json"] or _decompressed(row["event_zstd"]), Entry), out)
+        except (*MISSHAPEN, zstandard.ZstdError):
+            out.skip("record of an unexpected shape")
+    out.title(window.get("display_name"))
+    cold = "SELECT 1 FROM session_transcript_cold_archives WHERE session_id = ?"
+    if not rows and columns(db, "session_transcript_cold_archives") and db.execute(cold, (id,)).fetchone():
+        out.skip("session in cold storage")
+
+
+def _decompressed(frame: bytes) -> bytes:
+    return zstandard.ZstdDecompressor().stream_reader(frame).read(MAX_EVENT)
+
+
+def _window(db: sqlite3.Connection, column: str, value: str | None) -> dict[str, Any]:
+    query = f"SELECT * FROM session_windows WHERE {column} = ? ORDER BY rowid DESC"
+    return dict(db.execute(query, (value,)).fetchone() or {})
+
+
+def _is_chat_window(window: dict[str, Any]) -> bool:
+    outside = window.get("session_scope") in ("group", "channel") or window.get("hook_external_content_source")
+    return bool(outside) or _is_chat(window.get("session_key") or "", window.get("chat_type"), window.get("channel"))
+
+
+def _is_chat(key: str, kind: str | None, channel: str | None) -> bool:
+    return kind in ("group", "channel") or channel not in _LOCAL_CHANNELS or bool(_CHAT_KEY.search(key))
+
+
+def _listings(path: Path) -> dict[str, Listing]:
+    return load_optional(path.with_name("sessions.json"), dict[str, Listing]) or {}
+
+
+def _listed_as_chat(path: Path) -> bool:
+    return "-topic-" in path.name or any(
+        _is_chat(f"{key} {one.spawned_by}", one.chat_type, channel)
+        for key, one in _listings(path).items()
+        if one.session_id and path.name.startswith(one.session_id)
+        for channel in (one.channel, one.last_channel, one.origin.provider if one.origin else None)
+    )
+
+
+def _is_from_channel(message: Message) -> bool:
+    """The main session takes direct messages from every channel, and an archive is listed nowhere."""
+    sender = message.sender if isinstance(message.sender, dict) else {}
+    transport = sender.get("transport")
+    if isinstance(transport, dict) and transport.get("channel") not in _LOCAL_CHANNELS:
+        return True
+    if sender.get("senderIsOwner") is False and not message.provenance:
+        return True
+    text = text_of(parse(message.content))
+    metadata = "".join(_METADATA.findall(text))
+    return bool(_ENVELOPE.search(text) or (_SENDER.search(metadata) and not _OWN_CLIENT.search(metadata)))
+
+
+def _is_session(path: Path) -> bool:
+    return not any(mark in path.name for mark in (".checkpoint.", ".trajectory", ".acp-stream", ".bak", ".lock"))
+
+
+AGENT = Agent(
+    name="openclaw",
+    title="OpenClaw",
+    stores=("~/.openclaw", "~/.clawdbot", "$OPENCLAW_STATE_DIR"),
+    sources=(
+        Database("agents/*/agent/openclaw-agent.sqlite", markers, read_session, rewinds=False),
+        ChosenLines("agents/*/sessions/*.jsonl", Entry, Reader, _is_session, rewinds=False),
+        ChosenLines("agents/*/sessions/*.jsonl.reset.*", Entry, Reader, _is_session, rewinds=False),
+    ),
+)
