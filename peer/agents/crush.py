@@ -9,12 +9,14 @@ from typing import Any
 from msgspec import Struct
 
 from crdt.sessions import COMMAND
+from peer.agents import wiring
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.databases import Database, decoded
 from peer.agents.kit.documents import load_optional
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds
+from peer.hooks.moment import Answer, When
 
 _EXIT = re.compile(r"(?:^|\n)Exit code (-?\d{1,10})$")
 _UNTITLED = "New Session", "Untitled Session"
@@ -121,10 +123,40 @@ def _project_of(folder: Path) -> str | None:
     return next((one.path for store in lists for one in _listed(store) if Path(one.data_dir) == folder), None)
 
 
+def _reply(answer: Answer) -> object:
+    """Never `allow`, which would skip the person's own permission prompt."""
+    said = {"decision": "deny", "reason": answer.refusal} if answer.refusal else {"context": answer.context}
+    return {"version": 1, **said}
+
+
+def _wired(settings: str | tuple[str, ...]) -> tuple[wiring.Part, ...]:
+    return (
+        wiring.mcp(settings, ("mcp", "peer"), type="stdio"),
+        wiring.Item(wiring.Role.HOOKS, settings, ("hooks", "PreToolUse"), {"command": "{hook}", "timeout": 10}),
+    )
+
+
+WIRING = wiring.Wiring(
+    home=("$CRUSH_GLOBAL_CONFIG", "$XDG_CONFIG_HOME/crush", "~/.config/crush"),
+    programs=("crush",),
+    parts=(*_wired("crush.json"), wiring.SHARED_SKILL),
+    project_parts=(*_wired((".crush.json", "crush.json")), wiring.PROJECT_SKILL),
+    dialect=wiring.Dialect(
+        {"PreToolUse": When.BEFORE_TOOL},
+        speaks=("PreToolUse",),
+        reply=_reply,
+        prepare=lambda payload: {"hook_event_name": payload.get("event"), **payload},
+    ),
+    start=("crush", "run", "{prompt}"),
+    resume=("crush", "--session", "{id}"),
+    checked=wiring.Checked.SAMPLE,
+)
+
 AGENT = Agent(
     name="crush",
     title="Crush",
     stores=("~/.local/share/crush", "$XDG_DATA_HOME/crush", "$CRUSH_GLOBAL_DATA", "{project}/.crush"),
     listed_stores=lambda store: [Path(project.path, project.data_dir) for project in _listed(store)],
     sources=(Database("crush.db", markers, read_session),),
+    wiring=WIRING,
 )

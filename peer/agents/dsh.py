@@ -1,12 +1,14 @@
 """DeepSeek Harness: a log of events for each session, as JSON Lines in zstd frames or plain."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct
 
 from crdt.sessions import COMMAND, EDIT, READ
+from peer.agents import wiring
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.choices import ChosenLines
@@ -169,7 +171,7 @@ def _call(data: Data, record: Record, out: Transcript) -> None:
 def _result(data: Data, record: Record, out: Transcript) -> None:
     message = data.message or data
     id = (message.source and message.source.call_id) or message.tool_call_id or data.call_id or data.sub_call_id
-    kind, failed = out.awaited(id), any(part.is_error for part in (message, *message.content))
+    kind, failed = out.awaited(id), bool(message.is_error) or any(block.is_error for block in message.content)
     if kind in (READ, EDIT) and not failed:
         return out.result(id)
     text, status = text_of([block.text or parse(block.content) for block in message.content]), None
@@ -187,7 +189,7 @@ def _dispatched(data: Data, record: Record, out: Transcript) -> None:
     _result(data, record, out)
 
 
-_WRITERS = {
+_WRITERS: dict[str, Callable[[Data, Record, Transcript], None]] = {
     "user/message": _user,
     "assistant/message": _assistant,
     "tool/call": _call,
@@ -207,6 +209,29 @@ def _is_latest(path: Path) -> bool:
     return all(int(other[1] or 0) <= int(own[1] or 0) for other in others)
 
 
+def _row(role: wiring.Role, id: str, **fields: object) -> wiring.Part:
+    return wiring.Item(role, "cordis.patch.yml", (), {"insert": [{"id": id, **fields}]}, mark=id)
+
+
+WIRING = wiring.Wiring(
+    home=("$DSH_HOME", "~/.dsh"),
+    programs=("dsh",),
+    parts=(
+        wiring.plugin("peer/hooks.mjs", "dsh.js"),  # first, since a row that names a missing file stops the harness
+        _row(wiring.Role.HOOKS, "peer-hooks", name="{home}/peer/hooks.mjs"),
+        _row(
+            wiring.Role.MCP,
+            "peer-mcp",
+            name="@deepseek-ai/dsh-mcp-client",
+            config={"serverName": "peer", "transport": "stdio", **wiring.SERVER},
+        ),
+        wiring.SHARED_SKILL,
+    ),
+    dialect=wiring.PLUGIN,
+    start=("dsh", "--profile", "headless", "{prompt}"),  # sessions are reopened only in its web page
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="dsh",
     title="DeepSeek Harness",
@@ -215,4 +240,5 @@ AGENT = Agent(
         ChosenLines("sessions/*/*/session*.jsonl.zstd", Record, Reader, _is_latest, shared_depth=2),
         ChosenLines("sessions/*/*/session*.jsonl", Record, Reader, _is_latest, shared_depth=2),
     ),
+    wiring=WIRING,
 )

@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from crdt.sessions import COMMAND
+from peer.agents import wiring
 from peer.agents.kit import chat, tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.databases import Database, columns, decoded
@@ -179,6 +180,27 @@ def _is_for_model(block: object) -> bool:
     return not isinstance(audience, list) or "assistant" in audience
 
 
+_EXTENSION = {
+    "enabled": True,
+    "type": "stdio",
+    "name": "peer",
+    "cmd": "{program}",
+    "args": "{arguments}",
+    "timeout": 60,
+}
+
+# Goose discards what hooks print, and its one file of extra context is shared by all running sessions.
+WIRING = wiring.Wiring(
+    home=("$GOOSE_PATH_ROOT/config", "$XDG_CONFIG_HOME/goose", "~/.config/goose"),
+    parts=(
+        wiring.mcp("config.yaml", ("extensions", "peer"), _EXTENSION),
+        wiring.guidance_block(".goosehints"),
+    ),
+    start=("goose", "run", "--interactive", "--text", "{prompt}"),
+    resume=("goose", "session", "--resume", "--session-id", "{id}"),
+    checked=wiring.Checked.DOCUMENTATION,
+)
+
 AGENT = Agent(
     name="goose",
     title="Goose",
@@ -188,4 +210,5 @@ AGENT = Agent(
         Database("sessions/sessions.db", markers, read_session, rewinds=False),
         Document("sessions/*.jsonl", read_lines, rewinds=False),
     ),
+    wiring=WIRING,
 )

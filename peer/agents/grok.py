@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from msgspec import Raw, Struct, field
 
 from crdt.sessions import COMMAND, EDIT, READ
+from peer.agents import wiring
 from peer.agents.kit import chat, tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load_optional
@@ -16,6 +17,7 @@ from peer.agents.kit.lines import records
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader, reread
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, parse, peel, text_of
+from peer.hooks.moment import When
 
 _NULL = Raw(b"null")
 _USER, _AGENT = "user_message_chunk", "agent_message_chunk"
@@ -295,6 +297,34 @@ def _progress(update: Update, out: Transcript) -> None:
     out.result(id, text, exit=output.exit_code if isinstance(output.exit_code, int) else None, failed=failed)
 
 
+def _prepared(payload: wiring.Payload) -> wiring.Payload:
+    """Older versions name the event only in snake case."""
+    event = text_of(payload.get("hookEventName")).title().replace("_", "")
+    result = tools.fields_of(payload.get("toolResult"))
+    outcome = {"tool_response": result.get("output_for_prompt"), "exit_code": result.get("exit_code")}
+    return {"hook_event_name": event, **payload, **(outcome if result.get("type") == "Bash" else {})}
+
+
+def _wired(folder: str) -> tuple[wiring.Part, ...]:
+    return (
+        wiring.mcp(f"{folder}config.toml", ("mcp_servers", "peer")),
+        *wiring.command_hooks(f"{folder}hooks/peer.json", _EVENTS),
+    )
+
+
+_EVENTS = wiring.CLAUDE_EVENTS | {"PostCompact": When.AFTER_COMPACTION}
+
+WIRING = wiring.Wiring(
+    home=("$GROK_HOME", "~/.grok"),
+    programs=("grok",),
+    parts=(*_wired(""), wiring.SHARED_SKILL),
+    project_parts=(*_wired(".grok/"), wiring.PROJECT_SKILL),
+    dialect=wiring.Dialect(_EVENTS, speaks=("PreToolUse", "PostToolUse", "PostToolUseFailure"), prepare=_prepared),
+    start=("grok", "{prompt}"),
+    resume=("grok", "--resume", "{id}"),
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="grok",
     title="Grok Build",
@@ -303,4 +333,5 @@ AGENT = Agent(
         RewindingLines("sessions/*/*/updates.jsonl", Record, Reader, companions=_summary_files, shared_depth=2),
         Document("sessions/*/*/chat_history.jsonl", read_cache, rewinds=False, shared_depth=2),
     ),
+    wiring=WIRING,
 )

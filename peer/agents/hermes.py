@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from crdt.sessions import COMMAND, EDIT, READ
+from peer.agents import wiring
 from peer.agents.kit import chat, tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.databases import Database, columns
@@ -243,6 +244,30 @@ def _result(id: str | None, text: str, out: Transcript) -> None:
     return out.result(id, error if kind in (READ, EDIT) else tools.described(report), failed=failed)
 
 
+_MANIFEST = f"""# {wiring.OWN_MARK}
+name: peer
+version: 1.0.0
+description: Recalls earlier sessions and notes
+provides_hooks: [pre_llm_call, pre_tool_call, transform_tool_result, post_llm_call]
+"""
+
+WIRING = wiring.Wiring(
+    home=("$HERMES_HOME", "~/.hermes"),
+    programs=("hermes",),
+    parts=(
+        wiring.mcp("config.yaml", ("mcp_servers", "peer")),
+        wiring.plugin("plugins/peer/__init__.py", "hermes.py.in"),
+        wiring.File(wiring.Role.HOOKS, "plugins/peer/plugin.yaml", _MANIFEST),
+        wiring.Item(wiring.Role.HOOKS, "config.yaml", ("plugins", "enabled"), "peer", mark="peer"),
+        wiring.skill(),
+    ),
+    dialect=wiring.PLUGIN,
+    start=("hermes", "chat", "--query", "{prompt}"),
+    resume=("hermes", "--resume", "{id}"),
+    advice="If others can write to its gateway, choose with `hermes tools` which platforms get Peer's tools.",
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="hermes",
     title="Hermes",
@@ -253,4 +278,5 @@ AGENT = Agent(
         Document("sessions/session_*.json", read_document, rewinds=False),
         Document("sessions/*.jsonl", read_lines, rewinds=False),
     ),
+    wiring=WIRING,
 )

@@ -2,18 +2,22 @@
 
 import html
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct
 
 from crdt.sessions import EDIT, READ
+from peer.agents import wiring
 from peer.agents.kit import chat, kimi_cli, tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load_optional
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader, reread
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, parse, peel, text_of
+from peer.agents.wiring.documents import Keys
+from peer.hooks.moment import Answer, When
 
 _NULL = Raw(b"null")
 _INJECTED = "system-reminder", "git-context", "hook_result"
@@ -227,6 +231,50 @@ def _message(message: Message, out: Transcript) -> None:
             out.result(None, html.unescape(text_of(list(held.values()))), failed=bool(origin.is_error))
 
 
+@dataclass(frozen=True)
+class _Hook(wiring.Item):
+    """The hooks of all events are in one list, so Peer has several there."""
+
+    def _own(self, members: Any, keys: Keys, value: object) -> list[Keys]:
+        own = super()._own(members, keys, value)
+        return [place for place in own if tools.fields_of(members[place[-1]]).get("event") == self.value["event"]]
+
+
+def _prepared(payload: wiring.Payload) -> wiring.Payload:
+    error = payload.get("error")
+    error = error.get("message") if isinstance(error, dict) else error
+    return {**payload, "prompt": text_of(payload.get("prompt")), "error": error}
+
+
+def _reply(answer: Answer) -> object:
+    if answer.refusal:
+        return wiring.claude_reply(answer)
+    return (
+        {"hookSpecificOutput": {"appendToolOutput": answer.context}}
+        if answer.event == "PostToolUse"
+        else answer.context
+    )
+
+
+_EVENTS = wiring.CLAUDE_EVENTS | {"PostCompact": When.AFTER_COMPACTION}
+
+WIRING = wiring.Wiring(
+    home=("$KIMI_CODE_HOME", "~/.kimi-code"),
+    programs=("kimi",),
+    parts=(
+        wiring.mcp("mcp.json"),
+        *(
+            _Hook(wiring.Role.HOOKS, "config.toml", ("hooks",), {"event": event, "command": "{hook}", "timeout": 10})
+            for event in _EVENTS
+        ),
+        wiring.SHARED_SKILL,
+    ),
+    dialect=wiring.Dialect(_EVENTS, speaks=("UserPromptSubmit", "PostToolUse"), reply=_reply, prepare=_prepared),
+    start=("kimi", "--prompt", "{prompt}"),
+    resume=("kimi", "--session", "{id}"),
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="kimi",
     title="Kimi Code",
@@ -238,4 +286,5 @@ AGENT = Agent(
         Document("sessions/*/*/context.jsonl", kimi_cli.read_context, shared_depth=2),
         Document("sessions/*/*-????????????.jsonl", kimi_cli.read_context),
     ),
+    wiring=WIRING,
 )

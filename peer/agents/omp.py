@@ -1,10 +1,12 @@
 """omp: pi's format, with a title line in front, subagents in a folder beside their parent, and edits by line."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from crdt.sessions import EDIT
+from peer.agents import wiring
 from peer.agents.kit import pi_family, tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.lines import Lines
@@ -101,10 +103,40 @@ def _profiles(store: Path) -> list[Path]:
     return [*home.glob("profiles/*/agent/sessions"), *home.glob("profiles/*/sessions")]
 
 
+def _prepared(payload: wiring.Payload) -> wiring.Payload | None:
+    fields = dict(tools.fields_of(payload.get("tool_input")))
+    path = text_of(fields.get("path"))
+    if "://" in path:
+        return None
+    if payload.get("tool_name") == "edit" and (changes := _requested(path, fields)):
+        path = changes[0][0]
+    return {**payload, "tool_input": {**fields, "path": _SELECTOR.sub("", path)}} if path else payload
+
+
+def _wired(folder: str) -> tuple[wiring.Part, ...]:
+    return (
+        wiring.mcp(f"{folder}mcp.json"),
+        wiring.plugin(f"{folder}extensions/peer.js", "pi.js"),
+        wiring.slash_command(f"{folder}commands/recall.md"),
+    )
+
+
+WIRING = wiring.Wiring(
+    home=("~/.omp/agent",),
+    programs=("omp",),
+    parts=(*_wired(""), wiring.SHARED_SKILL),
+    project_parts=(*_wired(".omp/"), wiring.PROJECT_SKILL),
+    dialect=replace(wiring.PLUGIN, prepare=_prepared),
+    start=("omp", "{prompt}"),
+    resume=("omp", "--resume", "{id}"),
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="omp",
     title="omp",
     stores=("~/.omp/agent/sessions", "~/.local/share/omp/sessions", "$XDG_DATA_HOME/omp/sessions"),
     listed_stores=_profiles,
     sources=(Lines("*/**/*.jsonl", Entry, Reader, shared_depth=1),),
+    wiring=WIRING,
 )

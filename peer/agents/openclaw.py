@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import zstandard
 from msgspec import Struct
 
+from peer.agents import wiring
 from peer.agents.kit import pi_family, tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.choices import ChosenLines
@@ -181,6 +183,39 @@ def _is_session(path: Path) -> bool:
     return not any(mark in path.name for mark in (".checkpoint.", ".trajectory", ".acp-stream", ".bak", ".lock"))
 
 
+def _not_allowed(home: Path, project: Path | None) -> str:
+    allowed = wiring.setting(home / "openclaw.json", "plugins", "allow")
+    shut_out = isinstance(allowed, list) and allowed and "peer" not in allowed
+    return f"Add `peer` to `plugins.allow` in {home / 'openclaw.json'}." if shut_out else ""
+
+
+_PACKAGE = {"name": "peer", "version": "1.0.0", "type": "module", "openclaw": {"extensions": ["./index.mjs"]}}
+_MANIFEST = {"id": "peer", "name": "Peer", "activation": {"onStartup": True}, "configSchema": {"type": "object"}}
+
+WIRING = wiring.Wiring(
+    home=("$OPENCLAW_STATE_DIR", "~/.openclaw"),
+    programs=("openclaw",),
+    parts=(
+        wiring.mcp("openclaw.json", ("mcp", "servers", "peer")),
+        wiring.plugin("extensions/peer/index.mjs", "openclaw.js"),
+        wiring.File(wiring.Role.HOOKS, "extensions/peer/package.json", _PACKAGE),
+        wiring.File(wiring.Role.HOOKS, "extensions/peer/openclaw.plugin.json", _MANIFEST),
+        wiring.Entry(
+            wiring.Role.HOOKS,
+            "openclaw.json",
+            ("plugins", "entries", "peer"),
+            {"enabled": True, "hooks": {"allowConversationAccess": True}},
+        ),
+        wiring.SHARED_SKILL,
+    ),
+    dialect=replace(wiring.PLUGIN, speaks=("UserPromptSubmit",)),
+    # There is no `resume`: OpenClaw reopens a conversation by its key, and a key moves on to new sessions.
+    start=("openclaw", "tui", "--message", "{prompt}"),
+    advice="Restart its gateway. Its tool policy decides whether people in your channels may use Peer's tools.",
+    held_back=_not_allowed,
+    checked=wiring.Checked.CLIENT,
+)
+
 AGENT = Agent(
     name="openclaw",
     title="OpenClaw",
@@ -190,4 +225,5 @@ AGENT = Agent(
         ChosenLines("agents/*/sessions/*.jsonl", Entry, Reader, _is_session, rewinds=False),
         ChosenLines("agents/*/sessions/*.jsonl.reset.*", Entry, Reader, _is_session, rewinds=False),
     ),
+    wiring=WIRING,
 )

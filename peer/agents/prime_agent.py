@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from peer.agents import wiring
 from peer.agents.kit import pi_family, tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.choices import ChosenLines
@@ -47,6 +48,20 @@ def _is_session(path: Path) -> bool:
     return path.name != "semantic-edges.jsonl"
 
 
+WIRING = wiring.Wiring(
+    home=("$PRIME_AGENT_CODING_AGENT_DIR", "~/.prime/agent"),
+    programs=("prime-agent",),
+    parts=(
+        wiring.mcp("settings.json", type="stdio"),
+        wiring.plugin("extensions/peer.ts", "pi.js"),
+        wiring.SHARED_SKILL,
+    ),
+    dialect=wiring.PLUGIN,
+    start=("prime-agent", "{prompt}"),
+    resume=("prime-agent", "--resume", "{id}"),
+    checked=wiring.Checked.DOCUMENTATION,
+)
+
 AGENT = Agent(
     name="prime-agent",
     title="prime-agent",
@@ -62,4 +77,5 @@ AGENT = Agent(
         Lines("*-*-*-*-*.jsonl", Entry, Reader),  # where the store is the folder of sessions itself
         ChosenLines("session-artifacts/**/sub-*/*.jsonl", Entry, Reader, _is_session, shared_depth=1),
     ),
+    wiring=WIRING,
 )
