@@ -63,12 +63,15 @@ def item_drafts(
     `alike` is for a derived subject, whose first text another machine may write too: it then stands once.
     """
     replica = machine.replica
+    writer = WRITER ^ int.from_bytes(replica.me[:4])  # one process may hold several machines
     text = None if text is None else masked_text(_redacted(machine, text), replica.fingerprints)
     fields = masked_values(_redacted(machine, dict(fields or {})), replica.fingerprints)
     if not (copies := copies_of(replica, subject)):
         if seen or replica.generation(subject) is None:
             raise PeerError("That has been forgotten, so nothing was written.", hint="See `peer forget --list`.")
-        return [Draft(kind, subject, body, space) for body in _first_updates(wall_ms(), text, fields, alike=alike)]
+        return [
+            Draft(kind, subject, body, space) for body in _first_updates(wall_ms(), text, fields, writer, alike=alike)
+        ]
     drafts = []
     for held, entries in copies.items():
         if replica.rosters[held].local or replica.me in replica.rosters[held].members:
@@ -78,7 +81,7 @@ def item_drafts(
                 # This process may have written since, under its usual id.
                 body = edit_item(base, wall_ms(), text, fields, int.from_bytes(os.urandom(4)))
             else:
-                body = edit_item(entries, wall_ms(), text, fields, WRITER)
+                body = edit_item(entries, wall_ms(), text, fields, writer)
             drafts.append(Draft(entries[0].header.kind, subject, body, held, generation))
     if not drafts:
         raise PeerError("That belongs to a space that this machine has left.", hint="See `peer space`.")
@@ -109,13 +112,13 @@ async def create_item(
     return subject
 
 
-def _first_updates(time: int, text: str | None, fields: Fields, *, alike: bool) -> list[bytes]:
+def _first_updates(time: int, text: str | None, fields: Fields, writer: int, *, alike: bool) -> list[bytes]:
     if not (alike and text):
-        return [edit_item([], time, text, fields)]
+        return [edit_item([], time, text, fields, writer)]
     # One text by one writer is one and the same update, whoever makes it.
     return [
         edit_item([], time, text, writer=int.from_bytes(digest(text.encode())[:4])),
-        edit_item([], time, None, fields),
+        edit_item([], time, None, fields, writer),
     ]
 
 
