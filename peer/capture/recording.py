@@ -118,7 +118,9 @@ class Recording(Transcript):
     def clean(self, text: str, limit: int = TEXT_BYTES) -> str:
         if not text:
             return ""
-        text = _clipped(without_frames(text), limit + 2 * MARGIN)
+        text = without_frames(text)
+        if len(text) > limit:
+            text = _clipped(text, limit + 2 * MARGIN)
         if "\x1b" in text or "\0" in text:
             text = _TERMINAL_CODES.sub("", text)
         text, count = self._redactor.redacted(text)

@@ -91,7 +91,9 @@ _VALUE = (
     r"""(?:\\?"([^"\n\\]{4,256})\\?"|'([^'\n]{4,256})'|\\?["'`]?([^\s"'`,;&\\=>:][^\s"'`,;&\\]{2,}[^\s"'`,;&\\)}\]]))"""
 )
 _KEY_CHARACTER = r"[A-Za-z0-9+/_-]"
-_ODD_PAIR = r"(?:[a-z][A-Z]|[A-Z][0-9]|[0-9][A-Z])"
+# What is common in a generated key and rare in a name, where a capital starts a word.
+_ODDITY = r"(?:[a-z][A-Z][a-z]?[A-Z0-9]|[A-Z][0-9]|[0-9][A-Z])"
+_GENERATED = rf"(?:\\[nrt])?({_KEY_CHARACTER}*(?:{_ODDITY}{_KEY_CHARACTER}*){{2}}=?=?)"
 _PEM_NAME = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _PEM_GAP = r"""(?:[\s"',+>#]|\\+[nr]|[0-9]+(?:→|\t))"""
 _PEM_LINES = rf"(?:{_PEM_GAP}*(?:[A-Za-z0-9+/=]{{16,}}|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*))+"
@@ -147,7 +149,5 @@ RULES = (
         is_assigned_secret,
     ),
     Rule("secret", r"""_KEY=["']?([\w+/=-]{16,})""", is_credential),
-    Rule(
-        "high-entropy", rf"(?:\\[nrt])?({_KEY_CHARACTER}*(?:{_ODD_PAIR}{_KEY_CHARACTER}*){{4}}=?=?)", is_generated_key
-    ),
+    Rule("high-entropy", _GENERATED, is_generated_key),
 )
