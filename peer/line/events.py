@@ -94,6 +94,7 @@ class Narrator:
     def __init__(self, index: Index, visibility: Visibility) -> None:
         self.store, self.projects, self.machines = index.store, index.projects, index.machines
         self.visibility = visibility
+        self.withheld: set[int] = set()  # the arrival numbers of what it has left out
         self._beyond: dict[tuple[bytes, DeviceId], set[bytes]] = {}
 
     def happenings(self, record: Record) -> list[Happening]:
@@ -108,7 +109,10 @@ class Narrator:
         header = records[0].entry.header
         editors = b"".join({record.entry.header.author for record in records})
         source = Source(0, 0, header.subject, header.kind, header.space, header.author, editors=editors)
-        return self.visibility.allows(source._replace(suspect=any(map(self._suspect, records))))
+        allowed = self.visibility.allows(source._replace(suspect=any(map(self._suspect, records))))
+        if not allowed:
+            self.withheld.add(max(record.arrival for record in records))
+        return allowed
 
     def _suspect(self, record: Record) -> bool:
         """Tell whether a revoked device wrote an entry beyond its cut."""

@@ -55,7 +55,7 @@ class Feed:
         self.indexed = decode(index.db.execute("SELECT value FROM position").fetchone()[0], Position).arrival
         self.end = index.store.last_arrival()
         self._narrator = Narrator(index, audience.visibility)
-        self._projects = self._narrator.projects
+        self._projects, self.withheld = self._narrator.projects, self._narrator.withheld
         self._kinds = [ENTRY_KINDS[kind] for kind in dict.fromkeys(audience.kinds)]
         self._here: frozenset[Hashable] = self._projects.identity(audience.place or Place())
 

@@ -20,6 +20,7 @@ KINDS = "broadcast", "task"
 PERSON = ""  # the reader with no session: a person at a terminal, or a script
 BACKLOG, BACKLOG_MS = 20, 86_400_000  # what a new session gets of the messages from before it began
 KEPT_MS = 90 * 86_400_000
+MAX_FIRST = 3000
 WINDOW = 300  # messages may arrive out of order, and are sorted this many at a time
 
 
@@ -29,33 +30,43 @@ class Reading(Struct):
     used: int = 0
     floors: dict[int, int] = {}  # by project: the arrival number up to which all is read
     read: dict[str, int] = {}  # arrival numbers by id: those above a floor, and the latest others
+    withheld: list[int] = []  # the latest below a floor that a hook could not inject, but that an inbox may show
 
 
 @dataclass
 class Unread:
     session: str
+    stored: Reading | None
     reading: Reading
     project: int
-    window: list[Happening]  # in order of arrival, read or not
+    window: list[Happening]  # read or not
     end: int  # the arrival number that the window reaches
-    messages: list[Event]  # those that are unread, in the order written
     more: bool  # beyond the window
-    stored: bool
+
+    @property
+    def messages(self) -> list[Event]:
+        """Return those that are unread, in the order written."""
+        events = {one.event.id: one.event for one in sorted(self.window, key=lambda one: one.clock)}
+        return [event for id_, event in events.items() if id_ not in self.reading.read]
 
     async def mark(self, machine: Machine, shown: list[Event]) -> None:
-        """Remember what was shown. With nothing to remember, nothing is written."""
-        if self.stored and not self.window and not shown:
+        """Remember what was shown. A look that found nothing is seldom worth a write."""
+        reading, before = self.reading, self.reading.floors.get(self.project, 0)
+        if reading == self.stored and before and not self.window and self.end - before < WINDOW:
             return
-        ids = {message.id for message in shown}
-        waiting = {message.id for message in self.messages} - ids
-        floor = min((one.arrival - 1 for one in self.window if one.event.id in waiting), default=self.end)
         arrivals = {one.event.id: one.arrival for one in self.window}
-        read = list((self.reading.read | {id_: arrivals.get(id_, 0) for id_ in ids}).items())
-        kept = {id_: at for age, (id_, at) in enumerate(read, -len(read)) if at > floor or age >= -WINDOW}
-        floors = self.reading.floors | {self.project: floor}
-        if not self.stored or (floors, kept) != (self.reading.floors, self.reading.read):
-            reading = structs.replace(self.reading, used=wall_ms(), floors=floors, read=kept)
-            await machine.log.append(local={(TOPIC, self.session): reading})
+        read = reading.read | {message.id: arrivals.get(message.id, 0) for message in shown}
+        waiting = {at for id_, at in arrivals.items() if id_ not in read}
+        floor = min((at - 1 for at in waiting if at > before), default=self.end)
+        done = set(arrivals.values()) - waiting
+        reading = structs.replace(
+            reading,
+            floors=reading.floors | {self.project: floor},
+            read={id_: at for age, (id_, at) in enumerate(read.items(), -len(read)) if at > floor or age >= -WINDOW},
+            withheld=[at for at in reading.withheld if at not in done],
+        )
+        if reading != self.stored:
+            await machine.log.append(local={(TOPIC, self.session): structs.replace(reading, used=wall_ms())})
 
 
 def expired(machine: Machine) -> dict[tuple[str, str], None]:
@@ -63,13 +74,13 @@ def expired(machine: Machine) -> dict[tuple[str, str], None]:
     return {(TOPIC, session): None for session, one in readings if session and one.used < wall_ms() - KEPT_MS}
 
 
-def _new_reading(index: Index, session: str, backlog_ms: int) -> Reading:
+def _new_reading(index: Index, session: str) -> Reading:
     if session == PERSON:
         return Reading(0, 0)
     query = "SELECT min(started) FROM sources WHERE session = ? AND kind = ? AND started"
     began = index.db.execute(query, (session, CHUNK)).fetchone()[0] or wall_ms()
     # A session that is resumed after a long time is as new as one that has just begun.
-    return Reading(wall_ms() - backlog_ms, max(began, wall_ms() - backlog_ms))
+    return Reading(wall_ms() - BACKLOG_MS, max(began, wall_ms() - BACKLOG_MS))
 
 
 def _messages(happenings: list[Happening], machines: Machines, session: str) -> Iterator[Happening]:
@@ -114,36 +125,32 @@ def history(index: Index, audience: Audience, session: str, limit: int) -> list[
 def unread(index: Index, audience: Audience, session: str, limit: int = 0, backlog: int = BACKLOG) -> Unread:
     machines, feed, place = index.machines, Feed(index, audience), audience.place or Place()
     stored = index.store.local(TOPIC, session, Reading)
-    reading = stored or _new_reading(index, session, BACKLOG_MS)
+    reading = stored or _new_reading(index, session)
     project = number_of(place.root_commit or place.remote or place.main_root or place.root)
+    window: list[Happening] = []
     if project in reading.floors or session == PERSON:
-        window: list[Happening] = []
         cursor = Cursor(reading.floors.get(project, 0))
-        while cursor.arrival < feed.end and not any(one.event.id not in reading.read for one in window):
+        while cursor.arrival < feed.end and all(one.event.id in reading.read for one in window):
             found, cursor = feed.after(cursor, max(limit, WINDOW))
             window += [one for one in _messages(found, machines, session) if one.time >= reading.since]
-        passed = cursor.arrival - reading.floors.get(project, 0) > WINDOW
     else:
-        window, cursor, passed = _first_window(feed, reading, machines, session, backlog), Cursor(feed.end), True
-        if window:
-            skipped = {one.event.id: one.arrival for one in _passed_over(feed, window, machines, session)}
-            reading = structs.replace(reading, read=reading.read | skipped)
-    fresh = {one.event.id: one.event for one in sorted(window, key=lambda one: one.clock)}
-    messages = [event for id_, event in fresh.items() if id_ not in reading.read]
-    more = cursor.arrival < feed.end
-    return Unread(session, reading, project, window, cursor.arrival, messages, more, bool(stored) and not passed)
+        cursor, (window, passed_over) = Cursor(feed.end), _first_window(feed, reading, machines, session, backlog)
+        reading = structs.replace(reading, read=passed_over | reading.read)
+    if audience.visibility.suspects:  # not a hook
+        window += _messages([one for arrival in reading.withheld for one in feed.at(arrival)], machines, session)
+    reading = structs.replace(reading, withheld=sorted({*reading.withheld, *feed.withheld})[-WINDOW:])
+    window = [one for one in window if one.time >= reading.since]
+    return Unread(session, stored, reading, project, window, cursor.arrival, cursor.arrival < feed.end)
 
 
-def _first_window(feed: Feed, reading: Reading, machines: Machines, session: str, backlog: int) -> list[Happening]:
-    """Return all since the session began, and a few messages from before."""
-    during = list(_messages(feed.latest(10 * WINDOW, since=reading.began), machines, session))
-    latest = _messages(feed.latest(len(during) + 2 * backlog, since=reading.since), machines, session)
-    before = [one for one in latest if one.time < reading.began][-backlog:]
-    return sorted([*before, *during], key=lambda one: one.arrival)
-
-
-def _passed_over(feed: Feed, window: list[Happening], machines: Machines, session: str) -> list[Happening]:
-    """Return the older messages that arrived among a first window's, which a later look would take for new."""
+def _first_window(
+    feed: Feed, reading: Reading, machines: Machines, session: str, backlog: int
+) -> tuple[list[Happening], dict[str, int]]:
+    """Return all since the session began and a few messages from before, and the others that arrived among those."""
+    during = feed.latest(MAX_FIRST, since=reading.began)
+    latest = list(_messages(feed.latest(len(during) + 2 * backlog, since=reading.since), machines, session))
+    window = [one for one in latest if one.time < reading.began][-backlog:]
+    window += [one for one in latest if one.time >= reading.began]
     chosen = {one.event.id for one in window}
-    found, _ = feed.after(Cursor(window[0].arrival), 10 * WINDOW)
-    return [one for one in _messages(found, machines, session) if one.event.id not in chosen]
+    among, _ = feed.after(Cursor(min((one.arrival for one in window), default=feed.end)), 2 * MAX_FIRST)
+    return window, {one.event.id: one.arrival for one in among if one.event.id not in chosen}

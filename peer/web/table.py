@@ -34,14 +34,16 @@ def routes(retries: Retries) -> list[web.RouteDef]:
 
 
 def _handler(operation: Operation, retries: Retries) -> Handler:
-    speaks_for_project = operation.group is Group.NOTES and any(one.name == "project" for one in operation.parameters)
+    # A registered session's project stands in for the working directory that a request lacks.
+    names = {one.name for one in operation.parameters}
+    speaks_for_project = operation.group is Group.NOTES and "project" in names and operation.name != "who"
 
     async def handle(request: web.Request) -> web.StreamResponse:
         if not for_agents(operation):
             require_page(request)
         call = RestCall(request)
         given = await body_of(request) if request.method == "POST" else query_of(request, operation.arguments)
-        if speaks_for_project and given.get("project") is None:
+        if speaks_for_project and not (given.get("project") or given.get("workspace") or given.get("everywhere")):
             given["project"] = call.project
         key = request.headers.get("Idempotency-Key", "")
         if not key.isascii():
@@ -49,8 +51,8 @@ def _handler(operation: Operation, retries: Retries) -> Handler:
         if key and operation.name == "broadcast":  # the log itself remembers its key, for good and at no cost
             given["key"] = given.get("key") or key
         elif key and operation.access is not Access.READ:
-            names = [call.face, call.speaker.session, operation.name, key]
-            return await _answer(call, lambda: retries.once(names, given, lambda: operation(call, given)))
+            owner = [call.face, call.speaker.session, operation.name, key]
+            return await _answer(call, lambda: retries.once(owner, given, lambda: operation(call, given)))
         return await _answer(call, lambda: operation(call, given))
 
     return handle
