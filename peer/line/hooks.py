@@ -8,7 +8,7 @@ from crdt.log import wall_ms
 from index.reader import Index
 from index.scope import Scope
 from peer.hooks.contributors import HookCall, Piece, Priority, contributor
-from peer.hooks.moment import BEFORE_TOOLS, When
+from peer.hooks.moment import When
 from peer.line import inbox
 from peer.line.claims import progress_of
 from peer.line.events import Event, Happening
@@ -22,14 +22,14 @@ from peer.recall.scopes import visibility_of
 AT_ONCE, MESSAGE_BYTES = 5, 600
 OPEN_TASKS = 3
 RECENT_CALLS = 500
-OWN_TOOL = re.compile(r"peer[\W_]+(broadcast|inbox|task)$")
+OWN_TOOL = re.compile(r"peer[\W_]+(broadcast|inbox|task)$", re.IGNORECASE)
 
 
 @contributor(*When)
 async def present(call: HookCall) -> None:
     line, moment = call.machine.service(Line), call.moment
     line.presence.saw(call.speaker, call.place, ended=moment.when is When.END and not moment.subagent)
-    if moment.when in BEFORE_TOOLS and moment.tool and (own := OWN_TOOL.search(moment.tool.name)):
+    if moment.when is When.BEFORE_TOOL and moment.tool and (own := OWN_TOOL.search(moment.tool.name)):
         line.voices.expect(call.speaker, call.place, own[1])
 
 

@@ -33,6 +33,8 @@ class Voices:
 
     def identify(self, claimed: Speaker, place: Place, tool: str) -> Speaker:
         """With two sessions about to call at once, nothing new is concluded."""
+        if claimed.agent == "codex":  # names its thread in every call
+            return claimed
         now, known = time.monotonic(), self._known.get(claimed.session, claimed)
         fitting = [one for one in self._expected if (one.root, one.tool) == (place.root, tool) and one.until > now]
         fitting = [one for one in fitting if claimed.agent in ("", one.speaker.agent)]

@@ -34,7 +34,9 @@ class Server:
         app.add_routes(table.routes(retries))
         for module in callers, events, openapi, *await asyncio.to_thread(load_all, "endpoints"):
             app.add_routes(module.routes)
-        runner = web.AppRunner(app, access_log=None, logger=_quiet, handler_cancellation=True, shutdown_timeout=0.1)
+        runner = web.AppRunner(
+            app, access_log=None, logger=_quiet, handler_cancellation=True, shutdown_timeout=0.1, max_line_size=MAX_BODY
+        )
         await runner.setup()
         await web.SockSite(runner, listener, backlog=1024).start()
         service.machine.spawn(retries.expire())

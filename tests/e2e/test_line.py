@@ -12,7 +12,10 @@ CHANGE = "GET /users now returns a page object instead of a list"
 def test_codex_broadcasts_and_claude_code_on_the_other_machine_sees_the_task(machines):
     laptop, desktop = machines.paired("laptop", "desktop", PEER_HOOK_SECONDS="2.5")
     api, web = checkout(laptop, "api"), checkout(desktop, "web")
-    with open_client("codex", laptop.environment, api) as codex, open_client("claude", desktop.environment, web) as claude:
+    with (
+        open_client("codex", laptop.environment, api) as codex,
+        open_client("claude", desktop.environment, web) as claude,
+    ):
         laptop.run("install", "codex", "--no-service")
         desktop.run("install", "claude", "--no-service")
         session = claude.ask("Look at the user list", Say("Looked.")).session
@@ -21,7 +24,7 @@ def test_codex_broadcasts_and_claude_code_on_the_other_machine_sees_the_task(mac
 
         arguments = json.dumps({"text": CHANGE, "to": "web"})
         sending = codex.ask("Paginate users", Call("exec", f"text(await tools.mcp__peer__broadcast({arguments}));"))
-        assert "as a suggested task" in sending.sent
+        assert "as a suggested task" in sending.sent, sending.output
         (task,) = eventually(lambda: desktop.json("tasks", cwd=web)["tasks"])
         claim = Call("mcp__peer__task", {"id": task["id"], "do": "claim"})
         loading = Call("ToolSearch", {"query": "select:mcp__peer__task,mcp__peer__inbox"})

@@ -18,7 +18,9 @@ steps = st.builds(
 
 
 def fields(listed):
-    return {f"{STEP}{number}": msgspec.msgpack.decode(msgspec.msgpack.encode(step)) for number, step in enumerate(listed)}
+    return {
+        f"{STEP}{number}": msgspec.msgpack.decode(msgspec.msgpack.encode(step)) for number, step in enumerate(listed)
+    }
 
 
 @given(st.lists(steps, max_size=10), st.randoms(use_true_random=False))

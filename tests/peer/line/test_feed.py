@@ -8,6 +8,7 @@ from crdt.log import Log, wall_ms
 from crdt.messages import BROADCAST, Broadcast
 from crdt.sessions import Place
 from index.follower import Follower
+from index.models.library import Models
 from index.reader import Index
 from peer.line.events import Cursor
 from peer.line.feed import Audience, Feed
@@ -28,7 +29,7 @@ async def test_index_and_tail_meet_without_gap_or_overlap(tmp_path, indexed):
     follower = Follower(tmp_path / "index", log.store)
     follower.catch_up()
     await log.append([Draft(BROADCAST, new_subject(), pack("damaged")), *drafts[indexed:]])
-    feed = Feed(Index(follower.folder, tmp_path / "log.db", follower.text), Audience(place=SHOP))
+    feed = Feed(Index(follower.folder, tmp_path / "log.db", follower.text, Models()), Audience(place=SHOP))
 
     heard, cursor = [], Cursor(0)
     while cursor.arrival < feed.end:

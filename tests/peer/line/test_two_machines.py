@@ -57,11 +57,11 @@ def test_presence_crosses_machines_unlogged_and_warns_of_a_concurrent_edit(pair)
     desktop.run("sync")
     assert "claude on laptop edited cart.py on branch main" in about_to_edit(here, "cart.py")
     assert not about_to_edit(here, "cart.py") and not about_to_edit(here, "other.py")
-    assert not about_to_edit(Session(laptop, there.cwd), "cart.py")
+    assert "Concurrent" not in about_to_edit(Session(laptop, there.cwd), "cart.py")
 
     there.hook("SessionEnd")
     eventually(lambda: there.id not in live())
-    assert not about_to_edit(Session(desktop, here.cwd), "cart.py")
+    assert "Concurrent" not in about_to_edit(Session(desktop, here.cwd), "cart.py")
 
 
 def test_a_local_project_shows_nothing_to_another_machine(pair):

@@ -45,7 +45,10 @@ def test_a_merge_and_a_name_reach_the_other_machine_and_can_be_undone(pair):
     desktop.run("rebuild")
     assert listed(desktop)["Диплом"]["sessions"] == 2
 
-    assert sorted(one["name"] for one in desktop.json("projects", "split", "Диплом")["projects"]) == ["drafts", "thesis"]
+    assert sorted(one["name"] for one in desktop.json("projects", "split", "Диплом")["projects"]) == [
+        "drafts",
+        "thesis",
+    ]
 
 
 def test_history_follows_a_moved_folder(pair):
