@@ -16,6 +16,10 @@ def dispatch(arguments: list[str]) -> int:
         return overview(arguments)
     if first.isascii() and first.isalpha() and first.islower() and os.path.exists(f"{COMMANDS}/{first}.py"):
         return int(__import__(f"cli.commands.{first}", fromlist=["main"]).main(arguments[1:]))
+    if arguments[-1:] in (["-h"], ["--help"]):  # asking for help starts no background peer
+        from cli.parsing import parse
+
+        parse(arguments)
     return client.run(arguments)
 
 

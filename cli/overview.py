@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from cli import commands
+from cli.failure import Help
 from cli.launcher import dispatch
 from peer import VERSION
 from peer.api.operation import Group, operations
@@ -23,6 +24,14 @@ def all_commands() -> dict[str, Command]:
         module = import_module(f"{commands.__name__}.{listed.name}")
         found[listed.name] = Command(Group[module.GROUP], (module.__doc__ or "").splitlines()[0])
     return {name: command for name, command in found.items() if command.group}
+
+
+def help_of(name: str) -> str:
+    try:
+        dispatch([*name.split(), "--help"])
+    except Help as shown:
+        return str(shown)
+    raise AssertionError(f"`peer {name}` has no help")
 
 
 def overview() -> str:

@@ -61,8 +61,9 @@ def log(message: str) -> None:
 
 def main(arguments: list[str]) -> int:
     if arguments in (["-h"], ["--help"]):
-        print(f"usage: peer hook AGENT [EVENT]\n\n{__doc__}")
-        return 0
+        from cli.failure import Help
+
+        raise Help(f"usage: peer hook AGENT [EVENT]\n\n{__doc__}")
     try:
         relay(arguments)
     except (Exception, KeyboardInterrupt) as error:
