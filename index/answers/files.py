@@ -22,7 +22,7 @@ from index.words import stems
 
 MAX_TRACES, TOPIC_SESSIONS, MAX_LOOK_BACK = 5000, 6, 600
 FEW_FILES = 2  # what a turn decided is about a file that it does not name only if it edited no more than these
-READ_WEIGHT, NAME_WEIGHT = 0.2, 3.0
+READ_WEIGHT, NAME_WEIGHT = 0.2, 6.0
 
 
 class Wanted(NamedTuple):
@@ -145,20 +145,30 @@ def replaced_spans(records: Records, wanted: Wanted) -> Iterator[tuple[Source, E
             yield records.source(trace.source), event
 
 
+def _sessions_about(records: Records, topic: str, now: int) -> list[tuple[Source, At]]:
+    """Words that were said together are found fastest. A question, or anything else, takes a whole search."""
+    best: dict[bytes, tuple[Source, At]] = {}
+    for source, at in () if topic.endswith("?") else records.passages(topic, (PROMPT, REPLY), 8 * TOPIC_SESSIONS):
+        best.setdefault(source.subject, (source, at))
+    if len(best) >= TOPIC_SESSIONS:
+        return list(best.values())[:TOPIC_SESSIONS]
+    request = Request(topic, now, records.within(kinds=[CHUNK]).scope, limit=TOPIC_SESSIONS, rerank=False)
+    return [(hit.source, At(*located(hit.at))) for hit in engine.search(records.index, request).hits]
+
+
 def files_about(records: Records, topic: str, now: int) -> list[Touched]:
     """Rank the files of the sessions about a topic. Those touched in the matching turn, or named like it, lead."""
-    request = Request(topic, now, records.within(kinds=[CHUNK]).scope, limit=TOPIC_SESSIONS, rerank=False)
-    hits = engine.search(records.index, request).hits
-    traces = records.originals(records.traces_in((hit.source.id for hit in hits), Kind.FILE))
+    sessions = _sessions_about(records, topic, now)
+    traces = records.originals(records.traces_in((source.id for source, _ in sessions), Kind.FILE))
     paths, words = records.keys({trace.name for trace in traces}), set(stems(topic))
     found: dict[int, Touched] = {}
-    for rank, hit in enumerate(hits):
-        own = [trace for trace in traces if trace.source == hit.source.id]
+    for rank, (source, at) in enumerate(sessions):
+        own = [trace for trace in traces if trace.source == source.id]
         edits = Counter(trace.name for trace in own if trace.state)
-        near = {event.path for event in records.walk.turn(At(*located(hit.at)))}
+        near = {event.path for event in records.walk.turn(at)}
         names = dict.fromkeys(trace.name for trace in own)
         for name in names:
-            touched = found.setdefault(name, Touched(paths[name], hit.source))
+            touched = found.setdefault(name, Touched(paths[name], source))
             weight = (1 + math.log(edits[name]) if edits[name] else READ_WEIGHT) * (3 if paths[name] in near else 1)
             touched.score += weight / math.sqrt(len(names) * (rank + 1))
             touched.sessions += 1

@@ -96,6 +96,17 @@ def _replaces(failed: Run, later: Run) -> bool:
     return blamed and len(gone) <= 2 and SequenceMatcher(None, " ".join(old), " ".join(new)).ratio() >= ALIKE
 
 
+def _unaided(failed: Run, passed: Run) -> Way | None:
+    """Say why a run passed with nothing done before it. The error may have come from a part that it left out."""
+    if failed.script.folder != passed.script.folder or (failed.keys != passed.keys and _replaces(failed, passed)):
+        return Way.REPLACED
+    return (
+        Way.RETRIED
+        if failed.keys == passed.keys and set(failed.script.programs) <= set(passed.script.programs)
+        else None
+    )
+
+
 def _shared_words(key: str, edit: Event) -> int:
     words = {word for word in WORD.findall(key) if len(word) > 3 and word not in STOP_WORDS}
     return len(words.intersection(WORD.findall(" ".join(chain(*changed_lines(edit, 20))).lower())))
@@ -143,9 +154,8 @@ def remedy_of(failed: Run, key: str, later: Sequence[Event | Run]) -> Remedy | N
             gone_at = number if gone_at is None else gone_at
             # What the passing script does first is part of the fix, as in `npm ci && npm test`.
             steps = changes(failed, key, later[:gone_at]) or changes(failed, key, later[: number + 1])
-            same = failed.keys == step.keys and failed.script.folder == step.script.folder
-            way = Way.CHANGED if steps else Way.RETRIED if same else Way.REPLACED
-            return Remedy(way, step, steps, _explanation(later[:gone_at]), gone_at == number)
+            way = Way.CHANGED if steps else _unaided(failed, step)
+            return Remedy(way, step, steps, _explanation(later[:gone_at]), gone_at == number) if way else None
         elif runs <= 2 and _replaces(failed, step):
             before = later[:number]
             if not changes(failed, key, before):

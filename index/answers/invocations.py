@@ -17,7 +17,7 @@ from index.answers.walking import At, steps_of
 from index.sources import Source
 from index.words import STOP_WORDS, stems
 
-MAX_WORDS, CANDIDATES, PER_FAMILY, PROMPTS = 12, 150, 2, 3
+MAX_WORDS, CANDIDATES, PER_FAMILY, PROMPTS = 12, 100, 2, 3
 HALF_LIFE = 60 * 86_400_000
 ASKING = STOP_WORDS | {"run", "running", "use", "command"}
 
@@ -56,9 +56,9 @@ def _telling(what: str) -> list[str]:
 
 def _most_run(records: Records, names: Iterable[int]) -> dict[int, int]:
     condition, values = records.condition
+    visible = f"AND +arrival IN (SELECT arrival FROM chunks WHERE source IN (SELECT id FROM sources WHERE {condition}))"
     query = f"""SELECT name, count(*) FROM work INDEXED BY work_by_name
-                WHERE name IN {LISTED} AND state = {Outcome.WORKED:d}
-                AND +arrival IN (SELECT arrival FROM chunks WHERE source IN (SELECT id FROM sources WHERE {condition}))
+                WHERE name IN {LISTED} AND state = {Outcome.WORKED:d} {"" if condition == "1" else visible}
                 GROUP BY name ORDER BY 2 DESC, name LIMIT {CANDIDATES}"""
     return dict(records.db.execute(query, (listed(names), *values)))
 

@@ -86,16 +86,22 @@ def telling(texts: Iterable[str], *wordings: re.Pattern[str]) -> Iterator[str]:
                     yield sentence
 
 
+def is_about(text: str, words: Sequence[str]) -> bool:
+    """Whether a text has half of some words."""
+    lower = text[:MAX_READ].lower() if words else ""
+    return 2 * sum(word in lower for word in words) >= len(words)
+
+
 def reasons(events: Sequence[Event], limit: int, about: Sequence[str] = ()) -> list[str]:
     """Return the sentences that decide or explain most; of equals, the latest. With words, only those about them."""
     replies = (event.text for event in reversed(events) if event.kind == REPLY)
-    fitting = (text for text in replies if not about or any(word in text.lower() for word in about))
+    fitting = (text for text in replies if is_about(text, about))
     found = dict.fromkeys(islice(telling(fitting, DECIDING, EXPLAINING), MAX_REASONS))
 
     def weight(sentence: str) -> int:
         shared = sum(word in sentence.lower() for word in about)
         firm = bool(DECIDING.search(sentence)) + bool(EXPLAINING.search(sentence.replace("because", "")))
-        return 2 * shared + firm if shared or not about else -1
+        return 2 * shared + firm if is_about(sentence, about) else -1
 
     return [sentence for sentence in sorted(found, key=weight, reverse=True)[:limit] if weight(sentence) >= 0]
 

@@ -1,7 +1,7 @@
 """Markdown digests, of a project, a topic or one session."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -46,8 +46,12 @@ def _session(digest: Digest, *more: str) -> str:
     return "\n".join([heading, *(f"- **Note:** {mark}" for mark in digest.marks), digest.markdown, *more])
 
 
-def _lessons(records: Records, results: Results, sessions: Iterable[Source], limit: int) -> Iterator[str]:
+def _lessons(
+    records: Records, results: Results, sessions: Iterable[Source], limit: int, about: Sequence[str] = ()
+) -> Iterator[str]:
     errors = records.traces_in((source.id for source in sessions), Kind.ERROR)
+    keys = records.keys(trace.name for trace in errors)
+    errors = [trace for trace in errors if prose.is_about(keys.get(trace.name, ""), about)]
     found = map(results.insight, insights(records, errors, limit))
     lines = (" ".join(filter(None, ["-", one.text, one.why, f"({'; '.join([one.id, *one.marks])})"])) for one in found)
     return _section("What worked and what failed", lines)
@@ -82,15 +86,18 @@ def of_topic(records: Records, results: Results, topic: str, now: int, limit: in
     sessions = [hit for hit in hits if hit.source.kind == CHUNK][:limit]
     mark_changed(records.index, records.scope.visibility, sessions)
     noted = (" ".join([f"- {one.snippet} ({one.id})", *one.marks]) for one in map(results.hit, notes))
-    parts = list(_section("Notes", noted))
+    parts, words = list(_section("Notes", noted)), list(dict.fromkeys(stems(topic)))
     for hit in sessions:
         events = records.walk.tail(hit.source.id, TOPIC_EVENTS)
         found = digest_of(records, hit.source, events[-TAIL:])
-        events += records.walk.turn(At(*located(hit.at))) if len(events) == TOPIC_EVENTS else []
-        reasons = [one for one in prose.reasons(events, REASONS, stems(topic)) if one[:60] not in found.conclusion]
-        digest = results.digest(replace(found, latest="", decisions=reasons, open=[], commands=[]), hit.marks)
+        turn = records.walk.turn(At(*located(hit.at)))
+        closing = prose.gist(prose.closing_reply(turn), 320)
+        outcome = closing if prose.is_about(closing, words) else found.conclusion
+        reasons = [one for one in prose.reasons(events + turn, REASONS, words) if one[:60] not in outcome]
+        found = replace(found, latest="", conclusion=outcome, decisions=reasons, open=[], commands=[])
+        digest = results.digest(found, hit.marks)
         parts.append(_session(digest, f"- **Match ({hit.matched}):** {hit.snippet}"))
-    parts += _lessons(records, results, (hit.source for hit in sessions), INSIGHTS - 1)
+    parts += _lessons(records, results, (hit.source for hit in sessions), INSIGHTS, words)
     return _document(prose.shortened(topic, 100), parts, (hit.source for hit in notes + sessions))
 
 

@@ -128,3 +128,11 @@ async def test_a_rewound_session_takes_its_records_with_it(memory):
     await memory.add("one", STORY[:1], revision=1)
 
     assert (await memory.ask("fix", error=ERROR)).fixes == (await memory.ask("how", what="alembic")).commands == []
+
+
+async def test_leaving_out_the_part_that_failed_clears_nothing(memory):
+    await memory.add(
+        "one", [("run", "md5 a && git status", "fatal: unable to read tree", 128), ("run", "md5 a", "", 0)]
+    )
+
+    assert [fix.way for fix in (await memory.ask("fix", error="unable to read tree")).fixes] == [None]
