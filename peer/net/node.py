@@ -1,6 +1,7 @@
 """This machine among the others: its links, the routes that it dials, and the door at which it answers."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from time import monotonic, time
 
@@ -21,6 +22,7 @@ from peer.net.routes import Route, Routes
 from peer.net.shells import AGENT
 from peer.net.signals import Signals
 from peer.net.tasks import Tasks
+from peer.web.service import Web
 
 WATCH_SECONDS = 5
 
@@ -36,7 +38,8 @@ class Node:
         self.presence: Presence = Presence(machine, self.routes, self.door.accept)
 
     async def run(self) -> None:
-        tasks = [asyncio.create_task(work) for work in (self.routes.run(), self._follow_rosters(), self._watch())]
+        works = self.routes.run(), self._follow_rosters(), self._follow_links(), self._watch()
+        tasks = [asyncio.create_task(work) for work in works]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -77,6 +80,11 @@ class Node:
                 changed.clear()
                 await self.show()
                 self.links.stir()
+
+    async def _follow_links(self) -> None:
+        while True:
+            await self.links.until(partial(lambda linked: self.links.devices != linked, self.links.devices))
+            self.machine.service(Web).touch("links")
 
     async def _watch(self) -> None:
         """Notice a change of network or of settings, and a sleep, during which only the wall clock runs."""

@@ -70,6 +70,8 @@ def test_a_saved_address_carries_both_ways_without_multicast_and_when_one_side_c
         laptop.run("remember", "Written on the laptop")
         desktop.run("remember", "Written on the desktop")
         eventually(lambda: len(laptop.hits("Written")) == len(desktop.hits("Written")) == 2)
+        desktop.stop()
+        assert "blocks multicast" in laptop.run("doctor", check=False).stdout
 
 
 def test_an_unpaired_peer_opens_no_port_and_loads_no_network_library(lan, machines):

@@ -5,7 +5,10 @@ import pytest
 
 from crdt.entry import PERSONAL
 from crdt.membership import leave, revocations
+from peer.machine import Machine
+from peer.net import checks
 from peer.net.routes import Route
+from peer.net.service import Network
 from tests.net.nodes import soon, tap
 from tests.net.test_pairing import found
 from tests.support.logs import texts, write
@@ -47,6 +50,13 @@ async def test_state_tells_the_backlog_and_the_error_of_a_machine_that_is_off(no
     assert (state.linked, state.to_send, state.to_receive) == (False, 1, 0)
     assert state.last_exchange and "connection refused" in state.error
     assert await laptop.network.not_told([entry]) == [state]
+    (finding,) = await checks.machines(laptop.person)
+    assert (finding.state, finding.fix) == ("out of reach", "")
+
+    await laptop.stop()
+    stranded = Machine.open_read_only(laptop.folder)
+    assert stranded.service(Network).peers() == [state]
+    await stranded.close()
 
 
 async def test_revoking_ends_the_link_and_nothing_new_is_sent(nodes):
@@ -62,6 +72,7 @@ async def test_revoking_ends_the_link_and_nothing_new_is_sent(nodes):
     assert texts(lost.log) == ["from the thief"]
     assert texts(laptop.log) == texts(desktop.log) == ["after"]
     assert "revoked" in lost.state_of("desktop").error
+    assert all(finding.fix for finding in await checks.machines(lost.person))
 
 
 async def test_a_clone_and_its_original_both_keep_their_links_and_their_writes(nodes):
