@@ -37,6 +37,8 @@ def model_environment():
 class Tool:
     name: str
     data_folder: str
+    mcp_search: str
+    prompt_hook = ()
     environment = ()
 
     def __init__(self, executable, home):
@@ -57,6 +59,9 @@ class Tool:
         """Search as a person would, and return what is printed."""
         return self.run("search", "--", query, check=False)  # finding nothing is an error to some
 
+    def hook(self, payload):
+        return self.run(*self.prompt_hook, input=json.dumps(payload), env={"CLAUDE_PROJECT_DIR": payload["cwd"]})
+
     def rank(self, query, now=None):
         """Return the ids of the best sessions, best first."""
         raise NotImplementedError
@@ -74,6 +79,7 @@ class Tool:
 
 class Peer(Tool):
     name, data_folder = "Peer", ".peer"
+    mcp_search, prompt_hook = "recall", ("hook", "claude")
     environment = model_environment()
 
     def settle(self):
@@ -89,6 +95,7 @@ class Peer(Tool):
 
 class Mnemo(Tool):
     name, data_folder = "mnemo-search", ".mnemo"
+    mcp_search = "search_sessions"
 
     def rank(self, query, now=None):
         # Its hits are messages, so it takes many to reach five sessions.
@@ -98,6 +105,7 @@ class Mnemo(Tool):
 
 class Deja(Tool):
     name, data_folder = "deja-vu", ".cache/deja"
+    mcp_search, prompt_hook = "recall", ("hook-prompt",)
     # Otherwise it may look for an embedding server on this machine's usual ports, or for updates.
     environment = (("DEJA_EMBED", "off"), ("DEJA_OFFLINE", "1"))
 
