@@ -14,7 +14,7 @@ from peer.capture.finding import AgentStore, Found, Survey
 
 logger = logging.getLogger(__name__)
 
-STEP_MS, DEBOUNCE_MS = 50, 150
+STEP_MS, DEBOUNCE_MS, HANDOVER_MS = 50, 150, 20
 SWEEP_SECONDS, SWEEP_SECONDS_A_FILE = 60, 0.1  # keeps the sweeps near 0.1% of a core
 UNWATCHED_SPEEDUP = 10
 WALK_PAUSE = 1.0  # between two walks that were asked for
@@ -81,21 +81,27 @@ class Watcher:
         found: set[Found] = set()
         while survey.watched != self._watched and not self._stopping.is_set():
             added, self._watched, earlier = survey.watched - self._watched, set(survey.watched), self._notify
-            self._notify = self._opened(self._watched)
+            present = _readable(self._watched)
+            self._notify = self._opened(present)
+            if _readable(self._watched) != present:  # one came or went meanwhile, unseen by the new watch
+                self._watched = set()
             if earlier:
                 with earlier, suppress(WatchfilesRustInternalError, OSError):
-                    missed = earlier.watch(1, 1, 1, None)
+                    missed = earlier.watch(1, 1, HANDOVER_MS, None)
                     for _, path in missed if isinstance(missed, set) else ():
                         found |= survey.changed(path)
             found |= survey.again(added)
         return found
 
-    def _opened(self, folders: set[str]) -> RustNotify | None:
+    def _opened(self, folders: list[str]) -> RustNotify | None:
         try:
-            present = [folder for folder in folders if os.access(folder, os.R_OK)]
-            notify, self.problem = RustNotify(present, False, False, 0, False, True), ""
+            notify, self.problem = RustNotify(folders, False, False, 0, False, True), ""
         except (OSError, WatchfilesRustInternalError) as error:
             if not self.problem:
                 logger.warning("Transcripts cannot be watched: %s", error)
             self.problem, notify = f"Transcripts cannot be watched, so new lines are found late: {error}", None
         return notify
+
+
+def _readable(folders: set[str]) -> list[str]:
+    return [folder for folder in folders if os.access(folder, os.R_OK)]
