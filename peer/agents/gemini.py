@@ -9,7 +9,8 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from peer.agents import wiring
-from peer.agents.kit import genai, tools
+from peer.agents.families import genai
+from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load, load_optional
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader

@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from crdt.sessions import COMMAND
 from peer.agents import wiring
-from peer.agents.kit import chat, tools
+from peer.agents.families import chat
+from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.databases import Database, columns, decoded
 from peer.agents.kit.documents import Document

@@ -10,7 +10,8 @@ from msgspec import Raw, Struct, field
 
 from crdt.sessions import COMMAND, EDIT, READ
 from peer.agents import wiring
-from peer.agents.kit import chat, tools
+from peer.agents.families import chat
+from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load_optional
 from peer.agents.kit.lines import records

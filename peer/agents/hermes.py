@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from crdt.sessions import COMMAND, EDIT, READ
 from peer.agents import wiring
-from peer.agents.kit import chat, tools
+from peer.agents.families import chat
+from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.databases import Database, columns
 from peer.agents.kit.documents import Document, load

@@ -10,7 +10,8 @@ from msgspec import Raw, Struct
 
 from crdt.sessions import EDIT, READ
 from peer.agents import wiring
-from peer.agents.kit import chat, kimi_cli, tools
+from peer.agents.families import chat, kimi_cli
+from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load_optional
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader, reread

@@ -7,11 +7,12 @@ from typing import Any
 
 from crdt.sessions import EDIT
 from peer.agents import wiring
-from peer.agents.kit import pi_family, tools
+from peer.agents.families import pi_family
+from peer.agents.families.pi_family import Block, Entry, Message
+from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.lines import Lines
 from peer.agents.kit.own_text import is_own_tool
-from peer.agents.kit.pi_family import Block, Entry, Message
 from peer.agents.kit.rewinds import reread
 from peer.agents.kit.transcript import UNIQUE_ID, Change, Transcript
 from peer.agents.kit.values import text_of

@@ -11,14 +11,15 @@ import zstandard
 from msgspec import Struct
 
 from peer.agents import wiring
-from peer.agents.kit import pi_family, tools
+from peer.agents.families import pi_family
+from peer.agents.families.pi_family import Block, Entry, Message
+from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.choices import ChosenLines
 from peer.agents.kit.databases import Database, columns
 from peer.agents.kit.documents import load_optional
 from peer.agents.kit.lines import MISSHAPEN
 from peer.agents.kit.own_text import is_own_tool, without_frames
-from peer.agents.kit.pi_family import Block, Entry, Message
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, parse, text_of
 

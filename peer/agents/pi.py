@@ -1,9 +1,9 @@
 """pi: one JSON Lines file for each session."""
 
 from peer.agents import wiring
+from peer.agents.families.pi_family import Entry, Reader
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.lines import Lines
-from peer.agents.kit.pi_family import Entry, Reader
 
 
 def _wired(folder: str) -> tuple[wiring.Part, ...]:

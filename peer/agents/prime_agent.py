@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from peer.agents import wiring
-from peer.agents.kit import pi_family, tools
+from peer.agents.families import pi_family
+from peer.agents.families.pi_family import Block, Entry, Message
+from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.choices import ChosenLines
 from peer.agents.kit.lines import Lines
-from peer.agents.kit.pi_family import Block, Entry, Message
 from peer.agents.kit.transcript import Change, Transcript
 from peer.agents.kit.values import text_of
 

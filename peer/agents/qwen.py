@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from peer.agents import gemini, wiring
-from peer.agents.kit import genai
+from peer.agents.families import genai
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.documents import Document, load_optional
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -39,12 +39,13 @@ def parse(data: bytes | str | msgspec.Raw, shape: type[T] | Any = Any) -> T | An
     """Decode one JSON value into a shape. Raises one of `UNREADABLE`, which containers catch and count."""
     if isinstance(data, str):
         data = data.encode(errors="replace")
+    decode = decoder(cast(Hashable, shape))
     try:
-        return decoder(shape)(data)
+        return decode(data)
     except msgspec.ValidationError:
         raise
     except UNREADABLE:
-        return decoder(shape)(b"".join(mended(bytes(data))[:1]))
+        return decode(b"".join(mended(bytes(data))[:1]))
 
 
 def milliseconds(value: object) -> int:

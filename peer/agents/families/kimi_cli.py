@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from crdt.sessions import COMMAND
-from peer.agents.kit import chat
+from peer.agents.families import chat
 from peer.agents.kit.documents import load_optional
 from peer.agents.kit.lines import records
 from peer.agents.kit.transcript import Transcript

@@ -1,0 +1,1 @@
+"""Formats that several agents share, or that one agent inherited from another."""
