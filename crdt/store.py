@@ -93,10 +93,10 @@ class Store:
 
     # What the index follows.
 
-    def records_after(self, arrival: int, max_bytes: int) -> list[Record]:
+    def records_after(self, arrival: int, max_bytes: int, but: Collection[str] = ()) -> list[Record]:
         """Return the next bodies in order of arrival: at least one, and about `max_bytes` of them."""
         found = []
-        for record in self._records("arrival > ? ORDER BY arrival", arrival):
+        for record in self._records(f"arrival > ? AND kind NOT IN ({marks(but)}) ORDER BY arrival", arrival, *but):
             found.append(record)
             max_bytes -= len(record.entry.signed.payload or b"") + len(record.entry.signed.header)
             if max_bytes <= 0:

@@ -2,25 +2,34 @@
 
 The text index commits first, then the tables with the position reached. After a crash between the two, whatever the
 text index holds beyond that position is dropped and applied again.
+
+Notes, messages and the like go ahead of sessions, so that they never wait behind an import.
 """
 
 import sqlite3
+import sys
 from pathlib import Path
 
 import msgspec
 
 from crdt.erasure import SCRUB
 from crdt.errors import Malformed
+from crdt.sessions import CHUNK
 from crdt.store import Record, Store
 from index import layout
-from index.bodies import copies, opened, records_of
+from index.bodies import copies, opened
 from index.layout import Position, Unusable
 from index.projection import Batch, installed
 from index.sources import drop_sources, sources_where
 from index.suspects import Suspects
 from index.text import Text, TextWriter
 
-STEP_BYTES = 256 << 10  # of compressed bodies
+STEP_BYTES = 128 << 10  # of compressed bodies
+BULK = CHUNK, SCRUB
+
+
+def _size(record: Record) -> int:
+    return len(record.entry.signed.payload or b"") + 1
 
 
 class Follower:
@@ -47,8 +56,11 @@ class Follower:
             raise Unusable(str(error)) from error
         self._suspects = Suspects(self.db, store)
         self.position = msgspec.structs.replace(self.committed)
+        self._looked = max(self.position.arrival, self.position.ahead)  # nothing up to here is left to go ahead
         if self.text.stamp > self.committed.stamp:
             self.batch.text.drop_after(self.position.arrival)
+            for record in store.records_after(self.position.arrival, sys.maxsize, but=BULK):
+                self._redo(record.entry.header.subject)
         self._skip_erasures()
 
     def step(self) -> int:
@@ -61,15 +73,28 @@ class Follower:
             self._redo(subject)
             position.erasure, position.erased = erasures[-1].number, erasures[-1].entry.hash
             size += 1
+        last = self.store.last_arrival()
+        if small := self.store.records_after(self._looked, STEP_BYTES, but=BULK):
+            for record in small:
+                position.ahead, position.went_ahead = record.arrival, record.entry.hash
+                self._take(record)
+            self._looked = position.ahead
+            return size + sum(map(_size, small))
+        self._looked = max(self._looked, last)
         for record in self.store.records_after(position.arrival, STEP_BYTES):
-            position.arrival, position.arrived = record.arrival, record.entry.hash
-            size += len(record.entry.signed.payload or b"") + 1
-            self._suspects.notice(record.entry.header)
-            if record.entry.header.kind == SCRUB and copies(self.store, record):
-                self._redo(record.entry.header.subject)
-            elif found := opened(self.store, record):
-                self._apply(found)
+            if record.arrival <= last:
+                position.arrival, position.arrived = record.arrival, record.entry.hash
+                if record.entry.header.kind in BULK:
+                    self._take(record)
+            size += _size(record)
         return size
+
+    def _take(self, record: Record) -> None:
+        self._suspects.notice(record.entry.header)
+        if record.entry.header.kind == SCRUB and copies(self.store, record):
+            self._redo(record.entry.header.subject)
+        elif found := opened(self.store, record):
+            self._apply(found)
 
     def _apply(self, record: Record) -> None:
         for projection in installed():
@@ -86,9 +111,10 @@ class Follower:
         for projection in installed():
             if projection.drop:
                 projection.drop(self.batch, subject)
-        for record in records_of(self.store, subject):
-            if record.arrival <= self.position.arrival:
-                self._apply(record)
+        for record in self.store.records_of(subject):
+            reached = self.position.arrival if record.entry.header.kind in BULK else self.position.ahead
+            if record.arrival <= reached and (found := opened(self.store, record)):
+                self._apply(found)
 
     def commit(self) -> None:
         if self.position == self.committed and not self.batch.text.changed:
@@ -109,7 +135,11 @@ class Follower:
 
     def _skip_erasures(self) -> None:
         """Start a new index past the erasures so far: it never holds what they erased."""
-        if not self.position.arrival and (last := self.store.erasures_after(self.store.last_erasure() - 1)):
+        if (
+            not self.position.arrival
+            and not self.position.ahead
+            and (last := self.store.erasures_after(self.store.last_erasure() - 1))
+        ):
             for position in self.position, self.committed:
                 position.erasure, position.erased = last[-1].number, last[-1].entry.hash
             self._save(self.position)

@@ -43,6 +43,8 @@ class Position(Struct):
     layout: int
     arrival: int = 0
     arrived: bytes = b""
+    ahead: int = 0  # up to here, all but sessions has been applied too
+    went_ahead: bytes = b""
     erasure: int = 0
     erased: bytes = b""
     stamp: int = 0  # the text index's commit
@@ -57,6 +59,12 @@ def signature() -> int:
     return sources.number_of(VERSION, schema(), [(one.version, dict(one.searchable)) for one in installed()])
 
 
+def _held(store: Store, arrival: int, hash_: bytes) -> bool:
+    if record := store.record(arrival):
+        return record.entry.hash == hash_
+    return not arrival or any(found.entry.hash == hash_ for found in store.erasures_after(0))
+
+
 def checked_position(db: sqlite3.Connection, store: Store) -> Position:
     try:
         position = decode((db.execute("SELECT value FROM position").fetchone() or [b""])[0], Position)
@@ -64,11 +72,7 @@ def checked_position(db: sqlite3.Connection, store: Store) -> Position:
         raise Unusable(f"The index is damaged: {error}.") from error
     if position.layout != signature():
         raise Unusable("The index was made by another version of Peer.")
-    record = store.record(position.arrival)
-    if record:
-        same = record.entry.hash == position.arrived
-    else:
-        same = not position.arrival or any(found.entry.hash == position.arrived for found in store.erasures_after(0))
+    same = _held(store, position.arrival, position.arrived) and _held(store, position.ahead, position.went_ahead)
     if same and position.erasure:
         same = [found.entry.hash for found in store.erasures_after(position.erasure - 1)[:1]] == [position.erased]
     if not same:

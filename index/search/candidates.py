@@ -53,6 +53,8 @@ class Evidence:
 
     def candidates(self, count: int) -> list[Candidate]:
         owners, by_meaning = self._leaders(count)
+        named = self._named()
+        owners.update(sorted(named, key=lambda owner: (-named[owner], owner))[: count // 4])
         if not owners:
             return []
         chosen = [*self.filters.visible, among("owner", owners)]
@@ -72,6 +74,7 @@ class Evidence:
             self._weigh_meaning(found, sources, self.vector)
         for one in found.values():
             one.features["length"] = math.log(max(one.source.said, SHORT_SESSION) / SHORT_SESSION)
+            one.features["named"] = named.get(one.source.owner, 0)
             one.at = one.at or max(one.promise, key=one.promise.__getitem__, default=0)
             if one.work and (not one.at or one.features["work"] > 1.5 * one.features.get("covered", 0)):
                 one.at, one.times[one.work.at] = one.work.at, one.work.time
@@ -98,6 +101,15 @@ class Evidence:
         near = nearest(self.index, self.vector, max(NEAREST, count), self.filters.sources)
         close = list(dict.fromkeys(one.source for one in near if one.cosine >= LEAST_COSINE))[: count // 2]
         return owners | {source.owner for source in sources_of(self.index, close).values()}, set(close)
+
+    def _named(self) -> dict[int, float]:
+        """Return the owners that hold the question's identifiers. One that holds a name alone gains most."""
+        found = defaultdict[int, float](float)
+        for name in self.terms.names:
+            owners = self.snapshot.distinct(within(name, self.filters.visible), "owner")
+            for owner in owners:
+                found[owner] += 1 / math.sqrt(len(owners)) / len(self.terms.names)
+        return found
 
     def _said(self, filters: list[Query], limit: int) -> tuple[list[Match], Floats]:
         """Return the passages of dialogue that hold any term, and each one's score for each term."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from index.words import QUESTION_WORDS, STOP_WORDS, UNSPACED, humps, signed_names, stems, terms
 
 QUOTED = re.compile(r'(?<!\w)["“]([^"“”]+)["”](?!\w)')
+NAME = re.compile(r"[a-z][A-Z]|\w[_/]\w|\w\w\.[a-z]|[A-Za-z]\d\d|\d[a-f]+\d|\d{5}|#\d\d|^--\w")
 MAX_WORDS = 64
 MAX_PHRASE_TERMS = 64
 
@@ -26,6 +27,11 @@ class Word:
         return not (self.stems or self.signed or self.quoted)
 
     @property
+    def name(self) -> bool:
+        """Whether it is an identifier, path, flag, code or hash, for which nothing else can stand in."""
+        return NAME.search(self.text) is not None
+
+    @property
     def unspaced(self) -> bool:
         return UNSPACED.search(self.text) is not None
 
@@ -42,11 +48,8 @@ class Question:
 
     @property
     def loose(self) -> bool:
-        """Whether less than all of it may match. An identifier or a phrase is either there or not."""
-        word = self.words[0]
-        return len(self.words) > 1 or (
-            not word.quoted and (word.unspaced or (word.text.isalpha() and len(word.parts) == 1))
-        )
+        """Whether less than all of it may match. One word, identifier or phrase is either there or not."""
+        return len(self.words) > 1 or (self.words[0].unspaced and not self.words[0].quoted)
 
     @property
     def terms(self) -> list[str]:

@@ -25,6 +25,7 @@ FIRST_PERSON, SECOND_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b"), re.compile(r"\b
 SETTLING = re.compile(
     r"\b(?:because|cause[sd]?|fix(?:ed)?|decided|instead|so that|turned out|solution)\b", re.IGNORECASE
 )
+UNSETTLED = re.compile(r"^(?:Now )?(?:I will|I'll|let me|let's)\b|\?$", re.IGNORECASE)
 
 
 class Sentence(NamedTuple):
@@ -113,7 +114,7 @@ class Reader:
         if FIRST_PERSON.search(self.question) and not SECOND_PERSON.search(self.question):
             one.features["personal"] = (held * own * [bool(FIRST_PERSON.search(s.text)) for s in sentences]).max()
         if not one.work or one.at != one.work.at:
-            settles = [0.15 * bool(SETTLING.search(sentence.text)) for sentence in sentences]
+            settles = [0.2 * (bool(SETTLING.search(s.text)) - bool(UNSETTLED.search(s.text))) for s in sentences]
             one.at = sentences[int((held + cosines / 2 + settles).argmax())].at
         promise = np.array([one.promise.get(sentence.at, 0.7) for sentence in sentences])
         one.digest = _digest(sentences, held + cosines + 0.25 * own + 0.3 * promise, matched * weights)

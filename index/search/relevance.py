@@ -38,7 +38,8 @@ def evidence_for(index: Index, snapshot: Snapshot, filters: Filters, question: Q
 
 
 def odds(candidate: Candidate, weighting: Mapping[str, float]) -> float:
-    return float(sum(weighting.get(name, 0) * value for name, value in candidate.features.items()))
+    fitted = sum(weighting.get(name, 0) * value for name, value in candidate.features.items())
+    return float(fitted + weights.NAMED * candidate.features["named"])
 
 
 class Ranking:

@@ -9,13 +9,13 @@ from tantivy import Query
 
 from index.models.static import Floats, unit
 from index.models.words import Words
-from index.search.matching import allowed_edits
+from index.search.matching import allowed_edits, as_typed
 from index.search.query import Question
 from index.text import SAID, STEMS, WORK, Snapshot, any_of, boosted, flat, near, phrase
 from index.words import STOP_WORDS, UNSPACED, humps, stems, terms
 
 MAX_TERMS = 24  # the rarest of a long text
-MAX_PAIRS = 12
+MAX_PAIRS, MAX_NAMES = 12, 4
 SATURATED = 2.2  # BM25's limit for a term of weight 1
 LEAST_COSINE, SURE_COSINE = 0.35, 0.55  # of a word that may stand in for another, and of one that is enough for a hit
 MAX_PIECES = 3  # a word that the model must cut into more is unknown to it
@@ -42,6 +42,7 @@ class Terms:
     all: list[Term]
     work: Query  # for tool calls and their output; a passage with every word and pair scores near 1
     in_work: Query
+    names: list[Query]
     vectors: Floats | None  # a unit vector for each term
     understood: bool  # the model knows some of the words
 
@@ -112,4 +113,6 @@ def terms_of(question: Question, snapshot: Snapshot, words: Words | None) -> Ter
         term.weight = term.rarity * length / total
     singles = [term.stem.split() if " " in term.stem else [term.word] for term in found]
     in_work = any_of(phrase(WORK, parts) for parts in singles)
-    return Terms(found, _work_query(snapshot, question, singles) if found else in_work, in_work, vectors, understood)
+    work = _work_query(snapshot, question, singles) if found else in_work
+    names = [as_typed(word) for word in question.words if word.name][:MAX_NAMES]
+    return Terms(found, work, in_work, names, vectors, understood)

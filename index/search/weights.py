@@ -1,6 +1,7 @@
 """What each feature adds to a candidate's log odds, at each depth of ranking. `tests.bench.weights` fits them."""
 
 GLANCE = {"date": 5.98, "window": 4.9, "session": 4.32, "topic": 5.38, "nearest": 4.94, "work": 13.02, "length": -0.3}
+NAMED = 15  # not fitted: an exact code must lead whatever else is said of its look-alikes
 READ = {
     "date": 5.41,
     "window": 2.03,

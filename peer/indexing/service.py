@@ -95,9 +95,9 @@ class Indexing(Service):
             self._index = self._index or Index.open(self.root, self.machine.log_path, self.models)
         elif not self._index:
             await self._until(lambda: self._index is not None)
-        elif not self._holds(self._written):
+        elif not self._shows_written():
             with suppress(TimeoutError, PeerError):
-                await asyncio.wait_for(self._until(lambda: self._holds(self._written)), BRIEF_WAIT)
+                await asyncio.wait_for(self._until(self._shows_written), BRIEF_WAIT)
         assert self._index
         return self._index
 
@@ -179,10 +179,14 @@ class Indexing(Service):
         """The body under that number may have been erased since."""
         return self._position.arrival >= arrival or self._position.arrival >= self.machine.store.last_arrival()
 
+    def _shows_written(self) -> bool:
+        return self._position.ahead >= self._written or self._holds(self._written)
+
     def _on_change(self, change: Change) -> None:
-        if any(entry.header.kind != CHUNK and entry.signed.payload for entry in change.added):
-            self._written = self.machine.store.last_arrival()
-        self._hurry(self._written)
+        if small := [entry for entry in change.added if entry.header.kind != CHUNK and entry.signed.payload]:
+            query = "SELECT arrival FROM payloads JOIN entries ON entry = id WHERE hash = ?"
+            self._written = (self.machine.store.db.execute(query, (small[-1].hash,)).fetchone() or [self._written])[0]
+        self._wake()
 
     def _wake(self) -> None:
         if self._worker:

@@ -104,7 +104,8 @@ class Worker:
             self.applied = follower.position.arrival
             due = due if pending else time.monotonic() + FLOOD_COMMIT
             pending += size
-            pressing = follower.committed.arrival < self.urgent <= self.applied or time.monotonic() > due
+            awaited = follower.committed.arrival < self.urgent <= self.applied
+            pressing = awaited or follower.position.ahead != follower.committed.ahead or time.monotonic() > due
             if not pressing and (size or (pending > FLOOD_BYTES and self.wake.wait(FLOOD_PAUSE))):
                 continue
             follower.commit()

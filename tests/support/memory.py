@@ -3,7 +3,8 @@
 import itertools
 
 from crdt.body import pack
-from crdt.entry import Draft
+from crdt.entry import Draft, new_subject
+from crdt.items import NOTE, edit_item
 from crdt.log import Log
 from crdt.sessions import CHUNK, Chunk, Event, Place, event_id, session_subject
 from crdt.store import Store
@@ -28,6 +29,10 @@ def session(name, steps, *, time=NOW - DAY, project="shop", agent="claude", **ch
         events += [Event(event_id(f"{name}/{next(numbers)}"), "output", call.time, one, call.id) for one in outputs]
     fields = {"source": name, "revision": 0, "position": 0, "events": events, "place": Place(f"/src/{project}")}
     return Draft(CHUNK, session_subject(agent, name), pack(Chunk(agent, name, **fields | chunk)))
+
+
+def note(text, *, time=NOW - DAY):
+    return Draft(NOTE, new_subject(), edit_item([], time, text))
 
 
 class Memory:
