@@ -1,6 +1,6 @@
 """What two logs owe each other."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from msgspec import Struct
 
@@ -27,10 +27,12 @@ def reach(heads: Iterable[Head]) -> dict[DeviceId, int]:
     return {head.author: head.sequence for head in sorted(heads)}
 
 
-def backlog(replica: Replica, device: DeviceId, known: Mapping[SpaceId, Progress]) -> Backlog:
+def backlog(
+    replica: Replica, device: DeviceId, known: Mapping[SpaceId, Progress], only: Container[SpaceId] | None = None
+) -> Backlog:
     """Compare this log with what another machine held when it was last heard from."""
     to_send = to_receive = 0
-    for space in replica.shared_with(device):
+    for space in (space for space in replica.shared_with(device) if only is None or space in only):
         ours = Progress(reach(replica.heads.get(space, ())), replica.store.owed_count(space))
         theirs = known.get(space, Progress())
         to_send += _ahead(ours, theirs)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from crdt.backlog import Progress, reach
-from crdt.entry import LOCAL, Head, Signed, SpaceId, parse
+from crdt.entry import Head, Signed, SpaceId, parse
 from crdt.errors import Malformed
 from crdt.frames import (
     PAGE_BYTES,
@@ -30,6 +30,8 @@ from crdt.frames import (
     WantChain,
     WantHeaders,
     WantHeads,
+    page_of,
+    size_of,
 )
 from crdt.keys import DeviceId
 from crdt.log import Log
@@ -81,7 +83,7 @@ class Exchange:
         """Return a small change that was written here, so that it crosses in one step."""
         spaces = self.log.shared_with(self.remote)
         entries = [entry.signed for entry in change.added if change.own and entry.header.space in spaces]
-        if not 0 < len(entries) <= PAGE_ENTRIES or sum(map(_size, entries)) > PAGE_BYTES // 4:
+        if not 0 < len(entries) <= PAGE_ENTRIES or sum(map(size_of, entries)) > PAGE_BYTES // 4:
             return []
         self.sent += len(entries)
         return [Push(entries)]
@@ -176,7 +178,7 @@ class Exchange:
     async def _accept(self, entries: list[Signed], proves: SpaceId | None = None) -> bool:
         """Store entries, but only of spaces that the other side belongs to. Say whether any was refused."""
         spaces = set(self.log.shared_with(self.remote))
-        if proves is not None and self._may_prove(proves):
+        if proves is not None and proves not in spaces and self.log.is_proved(self.remote, proves, entries):
             spaces.add(proves)
         change = await self.log.accept(entries, spaces=spaces) if entries else Change()
         self._count(change)
@@ -193,12 +195,6 @@ class Exchange:
         self.refused.update(change.refused)
         self.received += sum(entry.signed.payload is not None for entry in change.added)
 
-    def _may_prove(self, space: SpaceId) -> bool:
-        """One's own machines can bring this one into a space. Anyone may show an admission that is news here."""
-        if space not in self.log.rosters:
-            return self.remote in self.log.personal.members
-        return space != LOCAL and self.remote not in self.log.rosters[space].revoked
-
     # Answers.
 
     def _answer(self, request: Request) -> Frame:
@@ -206,12 +202,12 @@ class Exchange:
         if isinstance(request, WantBodies):
             found = map(store.whole, request.hashes)
             signed = (e.signed if e and e.header.space in spaces else Signed(b"", b"") for e in found)
-            payloads = [entry.payload for entry in _page(signed)]
+            payloads = [entry.payload for entry in page_of(signed)]
             self.sent += sum(payload is not None for payload in payloads)
             return Bodies(payloads)
         if isinstance(request, WantHeaders):
             held = (holding.entry for holding in map(store.holding, request.hashes) if holding)
-            return Chain(_page(entry.signed for entry in held if entry.header.space in spaces), more=False)
+            return Chain(page_of(entry.signed for entry in held if entry.header.space in spaces), more=False)
         space = request.space
         if space not in spaces:
             return Chain([], more=False) if isinstance(request, WantChain) else Heads(space, b"", [], [])
@@ -219,7 +215,7 @@ class Exchange:
             roster = self.log.proof(space) if request.proof else [entry.signed for entry in store.unlinked(space)]
             return Heads(space, self.log.digest(space), sorted(self.log.heads.get(space, ())), roster)
         rest = store.chain(space, request.author, request.after, PAGE_ENTRIES + 1)
-        page = _page(islice(rest, PAGE_ENTRIES))
+        page = page_of(rest)
         self.sent += sum(entry.payload is not None for entry in page)
         return Chain(page, more=next(rest, None) is not None)
 
@@ -227,7 +223,11 @@ class Exchange:
 
     def _wants(self) -> Iterator[Request]:
         shared = self.log.shared_with(self.remote)
-        offers = {space: offer for space, offer in self._offers.items() if space in shared or self._may_prove(space)}
+        offers = {
+            space: offer
+            for space, offer in self._offers.items()
+            if space in shared or self.log.may_prove(self.remote, space)
+        }
         if shared and (damaged := self.log.store.damaged - self._no_header):
             yield WantHeaders(sorted(damaged)[:HEADERS_ASKED])
         for space, offer in offers.items():
@@ -289,16 +289,3 @@ def _claimed(request: Request | None) -> Iterable[Hashable]:
 def _position(signed: Signed) -> tuple[int, bytes]:
     entry = parse(Signed(signed.header, signed.signature))
     return entry.header.sequence, entry.hash
-
-
-def _size(signed: Signed) -> int:
-    return len(signed.header) + len(signed.signature) + len(signed.payload or b"")
-
-
-def _page(entries: Iterable[Signed]) -> list[Signed]:
-    page, room = [], PAGE_BYTES
-    for entry in entries:
-        page.append(entry)
-        if (room := room - _size(entry)) <= 0:
-            break
-    return page

@@ -1,5 +1,6 @@
 """What two linked peers say to each other. A frame carries entries or facts about them, never an operation."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import msgspec
@@ -92,6 +93,20 @@ class WantHeaders(_Frame, tag=11):
 Request = WantHeads | WantChain | WantBodies | WantHeaders
 Frame = Request | State | Heads | Chain | Bodies | Push | Flush | Flushed
 encode_frame = msgspec.msgpack.Encoder().encode
+
+
+def size_of(signed: Signed) -> int:
+    return len(signed.header) + len(signed.signature) + len(signed.payload or b"")
+
+
+def page_of(entries: Iterable[Signed]) -> list[Signed]:
+    """Take as many entries as make a page."""
+    page, room = [], PAGE_BYTES
+    for entry in entries:
+        page.append(entry)
+        if (room := room - size_of(entry)) <= 0 or len(page) == PAGE_ENTRIES:
+            break
+    return page
 
 
 def decode_frame(data: bytes) -> Frame:

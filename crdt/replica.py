@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import msgspec
 
-from crdt.entry import LOCAL, PERSONAL, Head, Signed, SpaceId, digest
+from crdt.entry import LOCAL, PERSONAL, Head, Signed, SpaceId, digest, verify
 from crdt.erasure import ERASERS, Erasers
 from crdt.errors import Malformed
 from crdt.keys import DeviceId, DeviceKey
-from crdt.roster import Roster
+from crdt.roster import STATEMENTS, Roster, read_statement, roster_of
 from crdt.secrets import FINGERPRINT, FINGERPRINTS, Fingerprint
 from crdt.store import DEVICE, Store
 
@@ -63,6 +63,26 @@ class Replica:
     def proof(self, space: SpaceId) -> list[Signed]:
         """Return the entries from which any member can work out a space's roster."""
         return [entry.signed for entry, _ in self.store.statements(space)]
+
+    def may_prove(self, device: DeviceId, space: SpaceId) -> bool:
+        """One's own machines can bring this one into a space. Anyone may show an admission that is news here."""
+        if space not in self.rosters:
+            return device in self.personal.members
+        return space != LOCAL and device not in self.rosters[space].revoked
+
+    def is_proved(self, device: DeviceId, space: SpaceId, proof: Iterable[Signed]) -> bool:
+        """Say whether a device would be a member with these roster entries. Until then, none of them is stored."""
+        if not self.may_prove(device, space):
+            return False
+        statements = {pair[0].hash: pair for pair in self.store.statements(space)}
+        for signed in proof:
+            with suppress(Malformed):
+                if digest(signed.header) not in statements:
+                    entry = verify(signed)
+                    wanted = entry.header.space == space and entry.header.kind in STATEMENTS
+                    if wanted and (statement := read_statement(entry)):
+                        statements[entry.hash] = entry, statement
+        return device in roster_of(space, self.me, statements.values()).members
 
     def digest(self, space: SpaceId) -> bytes:
         """Equal on two machines when they hold the same headers in a space."""

@@ -123,7 +123,7 @@ def _shared(founders: set[DeviceId], admissions: Admissions) -> tuple[set[Device
 
 def read_statement(entry: Entry) -> Statement | None:
     with suppress(Malformed):
-        return decode(decompress(entry.body, MAX_STATEMENT), STATEMENTS[entry.header.kind])  # type: ignore[return-value]
+        return decode(decompress(entry.body, MAX_STATEMENT), STATEMENTS[entry.header.kind])
     return None
 
 

@@ -16,10 +16,8 @@ from crdt.frames import (
     Chain,
     Frame,
     Heads,
+    Request,
     State,
-    WantBodies,
-    WantChain,
-    WantHeads,
     decode_frame,
     encode_frame,
 )
@@ -84,7 +82,7 @@ class Link:
 
     def send(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
-            if isinstance(frame, WantHeads | WantChain | WantBodies):
+            if isinstance(frame, Request):
                 self._asked_at = monotonic()
             self._queue(encode_frame(frame))
         self._moved.set()

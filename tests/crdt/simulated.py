@@ -74,7 +74,8 @@ class Link:
         for caller, called in (one, other), (other, one):
             if not called.log.shared_with(caller.log.me):
                 for space in set(caller.log.shared_with(called.log.me)) & called.log.rosters.keys():
-                    await called.log.accept(caller.log.proof(space), spaces={space})
+                    if called.log.is_proved(caller.log.me, space, proof := caller.log.proof(space)):
+                        await called.log.accept(proof, spaces={space})
         known = one.log.shared_with(other.log.me) and other.log.shared_with(one.log.me)
         return cls((one, other), ledger) if known else None
 

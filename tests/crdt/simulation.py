@@ -253,7 +253,7 @@ class World:
             if not spaces or node.log.fingerprint(spaces) != other.log.fingerprint(spaces):
                 await self.link(node, other)
                 busy |= {node, other} if self.linked(node, other) else set()
-        return len(self.links) > before
+        return len(self.links) > before or any(any(link.stale) for link in self.links)
 
 
 async def simulate(seed):

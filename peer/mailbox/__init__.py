@@ -1,0 +1,1 @@
+"""Syncing machines that are never online together: bundle files, and mailboxes that hold them."""

@@ -1,0 +1,197 @@
+"""Where a mailbox's objects lie: a folder, or a bucket. Every call blocks, and belongs on a thread."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Protocol
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from crdt.errors import BadArguments, PeerError
+
+if TYPE_CHECKING:
+    from obstore.store import S3Credential
+
+S3 = "s3://"
+OBJECT = re.compile(r"[0-9a-f]{28}\.(bundle|heads)")  # anything else there is somebody else's
+CREDENTIALS = {"access_key_id": "AWS_ACCESS_KEY_ID", "secret_access_key": "AWS_SECRET_ACCESS_KEY"}
+CREDENTIALS |= {"session_token": "AWS_SESSION_TOKEN"}
+
+Read = Callable[[int], bytes]
+
+
+class Address(Struct, frozen=True, omit_defaults=True):
+    """It holds credentials, so it is kept in a private file: never in the log, and never printed whole."""
+
+    location: str
+    space: str | None = None  # in hex; without one, the mailbox carries every space
+    endpoint: str = ""
+    region: str = ""
+    credentials: dict[str, str] = {}
+
+
+class Unreachable(PeerError):
+    pass
+
+
+class Shelf(Protocol):
+    def sizes(self) -> dict[str, int]: ...
+    def reading(self, name: str) -> Read: ...
+    def put(self, name: str, file: IO[bytes]) -> None: ...
+    def delete(self, name: str) -> None: ...
+
+
+def bucket_address(location: str, endpoint: str, region: str, environment: Mapping[str, str]) -> Address:
+    endpoint = endpoint or environment.get("AWS_ENDPOINT_URL_S3") or environment.get("AWS_ENDPOINT_URL", "")
+    region = region or environment.get("AWS_REGION") or environment.get("AWS_DEFAULT_REGION") or "us-east-1"
+    hint = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for this command."
+    if "@" in location + endpoint or "?" in location + endpoint:
+        raise BadArguments("Credentials cannot be part of an address.", hint=hint)
+    if not re.fullmatch(r"s3://[\w.-]+(/[\w./-]*)?", location):
+        raise BadArguments("A bucket is given as s3://BUCKET or s3://BUCKET/FOLDER.")
+    if endpoint and not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", endpoint, re.ASCII):
+        raise BadArguments("An endpoint is given as https://HOST or http://HOST:PORT.")
+    credentials = {key: environment[name].strip() for key, name in CREDENTIALS.items() if environment.get(name)}
+    if not {"access_key_id", "secret_access_key"} <= credentials.keys():
+        raise PeerError("There are no credentials for the bucket.", hint=hint)
+    if not all(value.isascii() and value.isprintable() and value for value in credentials.values()):
+        raise PeerError("The credentials hold characters that no key has.", hint=hint)
+    return Address(location.rstrip("/"), None, endpoint.rstrip("/"), region, credentials)
+
+
+def shelf_at(address: Address) -> Shelf:
+    return Bucket(address) if address.location.startswith(S3) else Folder(Path(address.location))
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def _trying(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            hint = "Check that it is mounted, writable and not full."
+            raise Unreachable(f"{self.path} cannot be used: {error.strerror}.", hint=hint) from error
+
+    def sizes(self) -> dict[str, int]:
+        with self._trying(), os.scandir(self.path) as listing:
+            found = (one for one in listing if OBJECT.fullmatch(one.name) and one.is_file(follow_symlinks=False))
+            return {one.name: one.stat().st_size for one in found}
+
+    def reading(self, name: str) -> Read:
+        offset = 0
+
+        def read(size: int) -> bytes:
+            nonlocal offset
+            with self._trying():
+                try:
+                    with (self.path / name).open("rb") as file:
+                        data = os.pread(file.fileno(), size, offset)
+                except FileNotFoundError:  # another member has just cleared it away
+                    return b""
+            offset += len(data)
+            return data
+
+        return read
+
+    def put(self, name: str, file: IO[bytes]) -> None:
+        """A crash may leave half an object. Readers expect that anyway, of a folder that another program copies."""
+        with self._trying():
+            try:
+                with (self.path / name).open("xb") as copy:
+                    shutil.copyfileobj(file, copy)
+                    copy.flush()
+                    os.fsync(copy.fileno())
+            except OSError:
+                (self.path / name).unlink(missing_ok=True)
+                raise
+
+    def delete(self, name: str) -> None:
+        with self._trying():
+            (self.path / name).unlink(missing_ok=True)
+
+
+class Bucket:
+    def __init__(self, address: Address) -> None:
+        try:
+            from obstore.store import S3Store
+        except ImportError as error:
+            hint = "Install Peer with its `s3` extra: `uv tool install 'peer-memory[s3]'`."
+            raise PeerError("This Peer was installed without support for S3.", hint=hint) from error
+        self.address = address
+        url, keys = urlsplit(address.location), address.credentials
+        endpoint = address.endpoint or f"https://s3.{address.region}.amazonaws.com"
+        credential: S3Credential = {
+            "access_key_id": keys["access_key_id"],
+            "secret_access_key": keys["secret_access_key"],
+            "token": keys.get("session_token"),
+            "expires_at": None,
+        }
+        with self._trying():
+            self.store = S3Store(
+                url.netloc,
+                prefix=url.path.strip("/") or None,
+                config={"endpoint": endpoint, "region": address.region},
+                client_options={"allow_http": endpoint.startswith("http://"), "timeout": timedelta(minutes=5)},
+                retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=20)},
+                # With a provider of our own, obstore looks for credentials nowhere else.
+                credential_provider=lambda: credential,
+            )
+
+    def _trying(self) -> AbstractContextManager[None]:
+        return _without_credentials(self.address)
+
+    def sizes(self) -> dict[str, int]:
+        with self._trying():
+            found = self.store.list_with_delimiter()["objects"]
+        return {one["path"]: one["size"] for one in found if OBJECT.fullmatch(one["path"])}
+
+    def reading(self, name: str) -> Read:
+        def download() -> Iterator[bytes]:
+            try:
+                yield from map(bytes, self.store.get(name).stream(min_chunk_size=1 << 20))
+            except FileNotFoundError:
+                return
+
+        chunks, buffer = download(), bytearray()
+
+        def read(size: int) -> bytes:
+            with self._trying():
+                while len(buffer) < size and (chunk := next(chunks, b"")):
+                    buffer.extend(chunk)
+            data = bytes(buffer[:size])
+            del buffer[:size]
+            return data
+
+        return read
+
+    def put(self, name: str, file: IO[bytes]) -> None:
+        with self._trying():
+            self.store.put(name, file, max_concurrency=2)
+
+    def delete(self, name: str) -> None:
+        with self._trying():
+            self.store.delete(name)
+
+
+@contextmanager
+def _without_credentials(address: Address) -> Iterator[None]:
+    """A store's error may quote the request. So it is cleaned, and not kept as the cause."""
+    from obstore.exceptions import BaseError
+
+    try:
+        yield
+    except (BaseError, OSError, ValueError) as error:
+        text = str(error).partition("\n\nDebug source")[0]
+        for value in address.credentials.values():
+            text = text.replace(value, "…")
+        code = re.search(r"<Code>(\w+)</Code>", text)
+        hint = "Check the endpoint and the bucket. `peer mailbox add` again takes new credentials."
+        raise Unreachable(f"{address.location} cannot be used: {code[1] if code else text[:300]}", hint=hint) from None
