@@ -19,6 +19,8 @@ from peer import VERSION
 from peer.api.call import Call
 from peer.api.operation import Access, Operation, tools
 from peer.api.pages import page_of
+from peer.stats.service import Served, Tally
+from peer.tokens import tokens_in
 
 logger = logging.getLogger(__name__)
 
@@ -106,7 +108,9 @@ async def _run(call: Call, name: str, arguments: dict[str, Any], render: Callabl
         page = msgspec.convert(arguments.pop("page", None) or 1, int, strict=False)
     except msgspec.ValidationError as error:
         raise PeerError("`page` must be a whole number.") from error
-    return page_of(render(await tool(call, arguments)), page)
+    text = page_of(render(await tool(call, arguments)), page)
+    call.machine.service(Tally).add(Served.ANSWERED, tokens_in(text))
+    return text
 
 
 def _text(text: str, *, failed: bool = False) -> types.CallToolResult:

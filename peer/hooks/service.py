@@ -28,6 +28,8 @@ from peer.hooks.moment import BEFORE_TOOLS, Answer, Moment, When
 from peer.indexing.service import Indexing
 from peer.machine import Machine, Service
 from peer.settings import Section
+from peer.stats.service import Served, Tally
+from peer.tokens import tokens_in
 
 if TYPE_CHECKING:
     from peer.agents.wiring import Dialect
@@ -183,6 +185,7 @@ class Hooks(Service):
             speaker, text = call.speaker, composed.text
             when, size = call.moment.when.value, len(text.encode())
             self.audit.add(Injection(wall_ms(), speaker.agent, speaker.session, when, size, reasons, text))
+            self.machine.service(Tally).add(Served.INJECTED, tokens_in(text))
             for piece, _ in composed.pieces:
                 if piece.shown:
                     await piece.shown()

@@ -1,0 +1,40 @@
+from datetime import date
+
+from msgspec import Struct
+
+
+class Activity(Struct):
+    """Subagents' commands and edits count, but they are no sessions of their own."""
+
+    name: str  # an agent, a machine, a project or an ISO day
+    sessions: int
+    prompts: int
+    commands: int
+    edits: int
+
+
+class Recalls(Struct):
+    """What this machine has served, whatever the project or agent. Tokens are estimates."""
+
+    served: int  # injections and answers
+    injections: int
+    answers: int
+    tokens_injected: int
+    tokens_answered: int
+    tokens_saved: int  # by the output router
+
+
+class Stats(Struct):
+    sessions: int
+    prompts: int
+    commands: int
+    edits: int
+    notes: int
+    since: date | None
+    agents: list[Activity]  # the busiest first
+    machines: list[Activity]
+    projects: list[Activity]
+    days: list[Activity]  # local days with any activity, the oldest first
+    recalls: Recalls
+    withheld: int  # sessions that the trust policy hides
+    files: list[str] = []  # those that were written
