@@ -123,7 +123,7 @@ class Bucket:
         try:
             from obstore.store import S3Store
         except ImportError as error:
-            hint = "Install Peer with its `s3` extra: `uv tool install 'peer-memory[s3]'`."
+            hint = "Run Peer's install.sh again, with `--s3`."
             raise PeerError("This Peer was installed without support for S3.", hint=hint) from error
         self.address = address
         url, keys = urlsplit(address.location), address.credentials
