@@ -25,8 +25,11 @@ HEADER = 4
 
 
 def build() -> tuple[tuple[int, ...], int]:
-    """Order two installations: by version, then by when they were built."""
-    return tuple(map(int, VERSION.split("."))), os.stat(__file__).st_mtime_ns
+    """Order two installations: by version, then by when they were installed.
+
+    That is the folder's time, since an installer may link a file that has not changed to its old copy.
+    """
+    return tuple(map(int, VERSION.split("."))), os.stat(os.path.dirname(__file__)).st_mtime_ns
 
 
 def encode(*message: object) -> bytes:
