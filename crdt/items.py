@@ -82,6 +82,11 @@ def read_item(entries: Iterable[Entry]) -> Item:
     return Item(str(document.text), fields, times[0], times[-1], document.skipped)
 
 
+def merged_update(entries: Iterable[Entry]) -> bytes:
+    """Return one change that stands for all of an item's, without what they deleted. It merges with any copy."""
+    return _Document(entries).doc.get_update()
+
+
 def edit_item(
     entries: Iterable[Entry],
     time: int,

@@ -9,6 +9,7 @@ from crdt.entry import derived_subject
 from crdt.keys import DeviceId
 
 CHUNK = "session"
+RETOLD = "import:"  # begins the `store` of a session as another memory tool kept it. Its transcript replaces that.
 
 PROMPT = "prompt"  # typed by the person, or a subagent's task
 REPLY = "reply"
@@ -98,6 +99,7 @@ def standing(chunks: Iterable[tuple[DeviceId, Chunk]]) -> list[Chunk]:
             stream.clear()
         if not stream or chunk.revision == stream[0].revision:
             stream.append(chunk)
+    streams = {key: stream for key, stream in streams.items() if not stream[0].store.startswith(RETOLD)} or streams
     for stream in streams.values():
         stream.sort(key=lambda chunk: chunk.position)
 

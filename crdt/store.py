@@ -133,6 +133,14 @@ class Store:
     def quarantined(self) -> list[Entry]:
         return self._entries("SELECT hash, header, signature, payload FROM quarantine JOIN entries ON entry = id")
 
+    def quarantined_subjects(self) -> list[bytes]:
+        query = "SELECT subject FROM quarantine CROSS JOIN entries ON entry = id GROUP BY subject ORDER BY min(id)"
+        return [subject for (subject,) in self.db.execute(query)]
+
+    def quarantined_of(self, subject: bytes) -> list[Entry]:
+        query = "SELECT hash, header, signature, payload FROM quarantine JOIN entries ON entry = id WHERE subject = ?"
+        return self._entries(query, subject)
+
     def quarantine_ends(self) -> int | None:
         return self._number("SELECT min(until) FROM quarantine") or None
 

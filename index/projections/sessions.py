@@ -2,7 +2,7 @@
 
 from crdt.entry import MAX_NUMBER
 from crdt.errors import Malformed
-from crdt.sessions import CHUNK, PROMPT, Chunk, Parent
+from crdt.sessions import CHUNK, PROMPT, RETOLD, Chunk, Parent
 from crdt.store import Record, marks
 from index.passages import CODES, LAST_SAID, passages_of
 from index.projection import Batch, Projection, installed
@@ -53,7 +53,11 @@ def _standing_source(batch: Batch, record: Record, chunk: Chunk) -> Source | Non
     known = sources_where(batch.db, "id = ?", number)
     if known and known[0].revision >= chunk.revision:
         return known[0] if known[0].revision == chunk.revision else None
-    drop_sources(batch, known)
+    others = sources_where(batch.db, "subject = ? AND space = ? AND kind = ?", header.subject, header.space, CHUNK)
+    retold = [one for one in others if one.store.startswith(RETOLD)]
+    if chunk.store.startswith(RETOLD) and len(retold) < len(others):
+        return None
+    drop_sources(batch, known if chunk.store.startswith(RETOLD) else known + retold)
     source = Source(number, number_of(header.subject), header.subject, CHUNK, header.space, header.author)
     source = source._replace(agent=chunk.agent, session=chunk.session, store=chunk.store, revision=chunk.revision)
     add_source(batch.db, source)

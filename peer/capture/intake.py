@@ -170,7 +170,7 @@ class Intake:
                     local[state.GENERATIONS, step.key] = seen
                 if part.bodies and not forgotten:
                     if (subject := session_subject(agent, part.session)) not in spaces:
-                        spaces[subject] = self._space_of(agent, part)
+                        spaces[subject] = self.space_of(agent, part)
                     drafts += [Draft(CHUNK, subject, body, spaces[subject]) for body in part.bodies]
                     if part.place.root and part.place.root not in self._projects:
                         local[state.PROJECTS, part.place.root] = True
@@ -188,7 +188,7 @@ class Intake:
         own = generation(session_subject(agent, part.session))
         return part.session, state.FORGOTTEN if own is None else own
 
-    def _space_of(self, agent: str, part: Part) -> SpaceId:
+    def space_of(self, agent: str, part: Part) -> SpaceId:
         """A session goes on where it is. A subagent of one that stays on this machine stays too, wherever it works."""
         if (space := self._space_holding(agent, part.session)) is not None:
             return space
