@@ -19,3 +19,12 @@ def write_atomically(path: Path, content: bytes) -> None:
             Path(aside.name).replace(target)
         finally:
             Path(aside.name).unlink(missing_ok=True)
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """Make a private file that appears whole. Raise FileExistsError rather than replace one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".") as aside:
+        aside.write(content)
+        aside.flush()
+        os.link(aside.name, path)

@@ -10,6 +10,7 @@ from crdt.sessions import COMMAND, EDIT, READ
 from peer.agents import wiring
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
+from peer.agents.kit.copies import Copy, Written, as_lines, dashed, iso
 from peer.agents.kit.lines import LineReader, Lines
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, parse, peel, text_of
@@ -73,6 +74,7 @@ _BOOKKEEPING = frozenset(
     ]
 )
 _SIDECHAINS = 32
+_LONGEST_FOLDER = 200  # a longer name ends in a hash of Claude Code's own
 
 
 class Block(Struct, gc=False):
@@ -275,6 +277,20 @@ def _result(block: Block, out: Transcript) -> None:
     return out.result(block.tool_use_id, text, exit=status, failed=failed)
 
 
+def _written(copy: Copy) -> Written | None:
+    if len(folder := dashed(copy.cwd)) > _LONGEST_FOLDER:
+        return None
+    common = {"sessionId": copy.session, "cwd": copy.cwd, "isSidechain": False}
+    records: list[object] = []
+    for one in copy.messages():
+        role = "user" if one.is_user else "assistant"
+        message = {"role": role, "content": one.text if one.is_user else [{"type": "text", "text": one.text}]}
+        linked = {"uuid": one.id, "parentUuid": one.parent, "timestamp": iso(one.time)}
+        records.append({"type": role, **linked, **common, "message": message})
+    records.append({"type": "custom-title", "customTitle": copy.title, "sessionId": copy.session})
+    return Written(copy.session, {copy.home / "projects" / folder / f"{copy.session}.jsonl": as_lines(records)})
+
+
 def _own_payload(payload: wiring.Payload) -> wiring.Payload | None:
     """Cursor, Grok and VS Code run Claude Code's hooks too, and have their own."""
     return None if payload.keys() & {"cursor_version", "hookEventName", "sessionId"} else payload
@@ -311,6 +327,7 @@ WIRING = wiring.Wiring(
     ),
     start=("claude", "{prompt}"),
     resume=("claude", "--resume", "{id}"),
+    write=_written,
     held_back=_hooks_off,
     checked=wiring.Checked.CLIENT,
 )

@@ -12,6 +12,7 @@ from crdt.sessions import PROMPT, REPLY, TOOL
 from peer.agents import wiring
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
+from peer.agents.kit.copies import Copy, Written, as_lines, iso
 from peer.agents.kit.documents import Document, load
 from peer.agents.kit.lines import LineReader, Lines
 from peer.agents.kit.own_text import without_own_arguments
@@ -305,6 +306,21 @@ def _name(path: Path) -> str:
     return path.name.removesuffix(".zst")
 
 
+def _written(copy: Copy) -> Written:
+    meta = {"id": copy.session, "timestamp": iso(copy.started), "cwd": copy.cwd, "source": "cli"}
+    meta |= {"originator": "peer", "cli_version": ""}
+    records = [{"timestamp": iso(copy.started), "type": "session_meta", "payload": meta}]
+    for one in copy.messages():
+        role, part, shown = ("user", "input", "user") if one.is_user else ("assistant", "output", "agent")
+        payloads: dict[str, Any] = {
+            "response_item": {"type": "message", "role": role, "content": [{"type": f"{part}_text", "text": one.text}]},
+            "event_msg": {"type": f"{shown}_message", "message": one.text},
+        }
+        records += [{"timestamp": iso(one.time), "type": kind, "payload": payloads[kind]} for kind in payloads]
+    name = f"sessions/{copy.now:%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S}-{copy.session}.jsonl"
+    return Written(copy.session, {copy.home / name: as_lines(records)})
+
+
 _EVENTS = wiring.claude_events(without=["PostToolUseFailure"])
 
 
@@ -321,6 +337,7 @@ WIRING = wiring.Wiring(
     dialect=wiring.Dialect(_EVENTS, speaks=("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse")),
     start=("codex", "{prompt}"),
     resume=("codex", "--cd", "{cwd}", "resume", "{id}"),
+    write=_written,
     held_back=untrusted,
     checked=wiring.Checked.CLIENT,
 )

@@ -12,6 +12,7 @@ from peer.agents import wiring
 from peer.agents.families import genai
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
+from peer.agents.kit.copies import Copy, Written, as_lines, iso
 from peer.agents.kit.documents import Document, load, load_optional
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader
 from peer.agents.kit.transcript import Transcript
@@ -198,6 +199,22 @@ def _folders_used(session: Record) -> Iterator[str]:
                     yield from map(str, PurePosixPath(value).parents)
 
 
+def _written(copy: Copy) -> Written:
+    """Gemini CLI adopts a folder of any name whose marker holds the project's path."""
+    digest = sha256(copy.cwd.encode()).hexdigest()
+    header = {"sessionId": copy.session, "projectHash": digest, "kind": "main", "summary": copy.title}
+    records: list[object] = [header | {"startTime": iso(copy.started), "lastUpdated": iso(copy.now)}]
+    for one in copy.messages():
+        kind, content = ("user", [{"text": one.text}]) if one.is_user else ("gemini", one.text)
+        records.append({"id": one.id, "timestamp": iso(one.time), "type": kind, "content": content})
+    known = (folder for folder in copy.home.glob("tmp/*") if _project_root(folder, Record()) == copy.cwd)
+    folder = next(known, None) or copy.home / "tmp" / f"project-{digest[:12]}"
+    marker = folder / ".project_root"
+    files = {} if marker.exists() else {marker: copy.cwd.encode()}
+    name = f"chats/session-{copy.now:%Y-%m-%dT%H-%M}-{copy.session[:8]}.jsonl"
+    return Written(copy.session, files | {folder / name: as_lines(records)})
+
+
 _EVENTS = {
     "SessionStart": When.START,
     "BeforeAgent": When.PROMPT,
@@ -249,6 +266,7 @@ WIRING = wiring.Wiring(
     ),
     start=("gemini", "--prompt-interactive", "{prompt}"),
     resume=("gemini", "--resume", "{id}"),
+    write=_written,
     held_back=_hooks_off,
     checked=wiring.Checked.CLIENT,
 )

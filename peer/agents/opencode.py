@@ -2,15 +2,18 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct, field
 
 from crdt.sessions import COMMAND, EDIT, READ
+from crdt.store import connect_read_only
 from peer.agents import wiring
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
+from peer.agents.kit.copies import Copy, Written, as_lines
 from peer.agents.kit.databases import Database, columns, decoded
 from peer.agents.kit.documents import Document, load, load_optional
 from peer.agents.kit.transcript import Transcript
@@ -265,6 +268,42 @@ def _usage(tokens: Tokens, id: str, out: Transcript) -> None:
     out.usage(int(fresh), int(output), int(cache.read or 0), id)
 
 
+def _model_in_use(copy: Copy) -> dict[str, str] | None:
+    """A session goes on with the model of its last prompt, so a copy must name one that works here."""
+    configured = (wiring.setting(copy.home / f"opencode.{suffix}", "model") for suffix in ("jsonc", "json"))
+    provider, _, model = text_of(next(filter(None, configured), "")).partition("/")
+    if model:
+        return {"providerID": provider, "modelID": model}
+    store = (copy.named("XDG_DATA_HOME") or Path.home() / ".local/share") / "opencode"
+    query = "SELECT data FROM message WHERE json_extract(data, '$.role') = 'user' ORDER BY time_created DESC LIMIT 1"
+    with suppress(sqlite3.Error), closing(connect_read_only(store / "opencode.db")) as db:
+        return next((parse(data, Message).model for (data,) in db.execute(query)), None)
+    return None
+
+
+def _written(copy: Copy) -> Written | None:
+    """Its database is its own, so the session goes through `opencode import`."""
+    if not (model := _model_in_use(copy)):
+        return None
+    session, messages, prompt = f"ses_{copy.session.replace('-', '')}", [], ""
+    for number, one in enumerate(copy.messages()):
+        time = int(one.time.timestamp() * 1000)
+        name = f"{(time * 4096 + number) % (1 << 48):012x}{one.id[-12:]}00"  # opencode orders by id
+        info: dict[str, Any] = {"id": f"msg_{name}", "sessionID": session, "agent": "build", "time": {"created": time}}
+        if one.is_user:
+            info, prompt = info | {"role": "user", "model": model}, info["id"]
+        else:
+            info |= {"role": "assistant", "parentID": prompt, "mode": "build", "finish": "stop", "cost": 0, **model}
+            info |= {"path": {"cwd": copy.cwd, "root": copy.cwd}, "time": {"created": time, "completed": time}}
+            info["tokens"] = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
+        part = {"id": f"prt_{name}", "sessionID": session, "messageID": info["id"], "type": "text", "text": one.text}
+        messages.append({"info": info, "parts": [part]})
+    times = {"created": int(copy.started.timestamp() * 1000), "updated": int(copy.now.timestamp() * 1000)}
+    header = {"id": session, "slug": "resumed", "title": copy.title, "version": "", "time": times}
+    document = as_lines([{"info": header, "messages": messages}])
+    return Written(session, {Path("session.json"): document}, importer=("opencode", "import", "{file}"))
+
+
 def _wired(folder: str) -> tuple[wiring.Part, ...]:
     settings = f"{folder}opencode.json", f"{folder}opencode.jsonc"
     return (
@@ -282,6 +321,7 @@ WIRING = wiring.Wiring(
     dialect=wiring.PLUGIN,
     start=("opencode", "--prompt", "{prompt}"),
     resume=("opencode", "--session", "{id}"),
+    write=_written,
     checked=wiring.Checked.CLIENT,
 )
 

@@ -1,9 +1,29 @@
 """pi: one JSON Lines file for each session."""
 
+import re
+
 from peer.agents import wiring
 from peer.agents.families.pi_family import Entry, Reader
 from peer.agents.kit.agent import Agent
+from peer.agents.kit.copies import Copy, Written, as_lines, iso
 from peer.agents.kit.lines import Lines
+
+
+def _written(copy: Copy) -> Written:
+    header = {"type": "session", "version": 3, "id": copy.session, "timestamp": iso(copy.started), "cwd": copy.cwd}
+    counts = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
+    usage = {**counts, "totalTokens": 0, "cost": counts | {"total": 0}}
+    answered = {"role": "assistant", "api": "", "provider": "", "model": "", "usage": usage, "stopReason": "stop"}
+    records: list[object] = [header]
+    for one in copy.messages():
+        said = {"content": [{"type": "text", "text": one.text}], "timestamp": int(one.time.timestamp() * 1000)}
+        message = {**({"role": "user"} if one.is_user else answered), **said}
+        linked = {"id": one.id, "parentId": one.parent, "timestamp": iso(one.time)}
+        records.append({"type": "message", **linked, "message": message})
+    project = re.sub(r"[/\\:]", "-", copy.cwd.removeprefix("/"))
+    folder = copy.named("PI_CODING_AGENT_SESSION_DIR") or copy.home / "sessions" / f"--{project}--"
+    name = f"{re.sub('[:.]', '-', iso(copy.started))}_{copy.session}.jsonl"
+    return Written(copy.session, {folder / name: as_lines(records)})
 
 
 def _wired(folder: str) -> tuple[wiring.Part, ...]:
@@ -22,6 +42,7 @@ WIRING = wiring.Wiring(
     dialect=wiring.PLUGIN,
     start=("pi", "{prompt}"),
     resume=("pi", "--session", "{id}"),
+    write=_written,
     checked=wiring.Checked.CLIENT,
 )
 

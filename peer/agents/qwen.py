@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 from peer.agents import gemini, wiring
 from peer.agents.families import genai
 from peer.agents.kit.agent import Agent
+from peer.agents.kit.copies import Copy, Written, as_lines, dashed, iso
 from peer.agents.kit.documents import Document, load_optional
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader
 from peer.agents.kit.transcript import Transcript
@@ -150,6 +151,18 @@ def _runtime_folder(store: Path) -> list[Path]:
     return [Path(folder).expanduser()] if isinstance(folder, str) and folder.startswith(("/", "~/")) else []
 
 
+def _written(copy: Copy) -> Written:
+    records = []
+    for one in copy.messages():
+        kind, role = ("user", "user") if one.is_user else ("assistant", "model")
+        linked = {"uuid": one.id, "parentUuid": one.parent, "sessionId": copy.session, "timestamp": iso(one.time)}
+        message = {"role": role, "parts": [{"text": one.text}]}
+        records.append({**linked, "type": kind, "cwd": copy.cwd, "version": "", "message": message})
+    store = copy.named("QWEN_RUNTIME_DIR") or next(iter(_runtime_folder(copy.home)), copy.home)
+    path = store / "projects" / dashed(copy.cwd) / "chats" / f"{copy.session}.jsonl"
+    return Written(copy.session, {path: as_lines(records)})
+
+
 def _prepared(payload: wiring.Payload) -> wiring.Payload | None:
     """The prompt hook also fires after each tool, with no prompt."""
     if payload.get("tool_name") == "run_shell_command" and isinstance(report := payload.get("error"), str):
@@ -181,6 +194,7 @@ WIRING = wiring.Wiring(
     ),
     start=("qwen", "--prompt-interactive", "{prompt}"),
     resume=("qwen", "--resume", "{id}"),
+    write=_written,
     checked=wiring.Checked.CLIENT,
 )
 

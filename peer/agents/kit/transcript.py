@@ -18,6 +18,7 @@ from crdt.sessions import (
     Tokens,
     event_id,
 )
+from peer.agents.kit.copies import COPY_MS, origin_in
 from peer.agents.kit.cursor import Call, Stream
 from peer.agents.kit.own_text import is_own_tool, without_own_arguments
 
@@ -158,8 +159,20 @@ class Transcript(ABC):
         return None
 
     def _say(self, kind: str, text: str, id: str | None) -> None:
-        if text := self.clean(text).strip():
+        if text and not self._is_copy(text) and (text := self.clean(text).strip()):
             self.add(Event(self._id(kind, id, text), kind, self.time, text))
+
+    def _is_copy(self, text: str) -> bool:
+        """Whether `peer resume` wrote this message. The count fails after a rewind, so the time must agree too."""
+        counts = self.stream.counts
+        if "copied" not in counts:  # only a session's first message can say so
+            session, counts["copied"] = origin_in(text) or ("", 0)
+            if session:
+                self.parent(session, "continuation")
+                counts["copied until"] = self.time + COPY_MS
+        if copied := bool(counts["copied"]) and self.time <= counts["copied until"]:
+            counts["copied"] -= 1
+        return copied
 
     def _call(self, id: str | None, kind: str, events: list[Event], own: bool = False) -> None:
         # Short call ids come round again within a session, so they only pair a call with its result.

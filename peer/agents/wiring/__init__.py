@@ -14,6 +14,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from peer.agents.kit.copies import Copy, Written
 from peer.agents.wiring.dialect import CLAUDE_EVENTS, PLUGIN, Dialect, Payload, claude_events, claude_reply, plain_reply
 from peer.agents.wiring.documents import Document, Keys, Unusable
 from peer.agents.wiring.parts import OWN_MARK, Block, Entry, File, Item, Part, Role
@@ -59,6 +60,7 @@ class Wiring:
     dialect: Dialect | None = None
     start: tuple[str, ...] = ()  # the command that opens a session with {prompt}
     resume: tuple[str, ...] = ()  # the command that reopens the session {id}, in the folder {cwd}
+    write: Callable[[Copy], Written | None] | None = None  # any session as one of its own; None if it cannot be now
     advice: str = ""  # what the person still has to do after installing
     # Given the home and any project, what to do if the agent will not run Peer's hooks.
     held_back: Callable[[Path, Path | None], str] | None = None

@@ -50,6 +50,12 @@ class Client:
         resuming = [self.setup.resume, resume] if resume else []
         return self.run(*self.setup.command, *flags, *resuming, *self.setup.prompt_flag, prompt, steps=steps, env=env)
 
+    def resume(self, machine, session, prompt, *steps):
+        """Go on with any session in this client, which `peer resume` starts."""
+        program, *flags = self.setup.command
+        passed = [*flags, *self.setup.prompt_flag, prompt]
+        return self.run(machine.executable, "resume", session, "--in", program, "--", *passed, steps=steps)
+
     def compact(self, session):
         """Have the session compacted, at the latest when its next turn starts."""
         filler = "The context is full. " * 500  # Gemini CLI rejects a summary that saves nothing

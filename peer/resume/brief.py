@@ -1,0 +1,82 @@
+"""The brief: a session's problem, conclusions and stopping point, for an agent that starts afresh."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from crdt.log import wall_ms
+from crdt.sessions import PROMPT, Place
+from index.answers import prose
+from index.answers.digest import TAIL, digest_of, markdown
+from index.answers.records import Records
+from index.reader import Index, printed_id
+from index.scope import Scope, Visibility
+from peer.agents.kit.copies import with_origin
+from peer.api.untrusted import framed
+from peer.line import inbox
+from peer.line.claims import ENDED
+from peer.line.feed import Audience, Feed
+from peer.line.tasks import bases, task_of
+from peer.line.telling import told, told_task
+from peer.resume.history import History
+from peer.resume.retelling import ends_of
+from peer.tokens import tokens_in
+
+MESSAGES, TASKS, MESSAGE_BYTES = 5, 5, 400
+REQUEST = "Take over the work that this brief describes. First check how things stand here, and tell me."
+
+
+def open_messages(index: Index, history: History, place: Place, visibility: Visibility) -> Iterator[str]:
+    """Yield the project's unfinished tasks, and its messages that the session is not known to have read."""
+    project, session = index.projects.of(place), history.source.session
+    tasks = [
+        task_of(index, basis) for basis in bases(index, Scope([project] if project else [], visibility=visibility))
+    ]
+    unfinished = sorted((task for task in tasks if task.status not in ENDED), key=lambda task: task.updated)
+    reading = index.store.local(inbox.TOPIC, session, inbox.Reading)
+    audience, since = Audience(["broadcast"], place, visibility=visibility), wall_ms() - inbox.BACKLOG_MS
+    if reading:
+        messages = inbox.unread(index, audience, session).messages
+    else:  # what a session has read is known only on its own machine
+        recent = Feed(index, audience).latest(4 * MESSAGES, since=min(since, history.source.started))
+        messages = [one.event for one in recent if one.speaker.session != session]
+    yield from [told(one, MESSAGE_BYTES) for one in reversed(messages) if not one.task][:MESSAGES]
+    yield from (told_task(task, whole=False) for task in reversed(unfinished[-TASKS:]))
+
+
+def _fitting(lines: Sequence[str], tokens: int) -> Iterator[str]:
+    for line in lines:
+        if (tokens := tokens - tokens_in(line) - 1) < 0:
+            return
+        yield line
+
+
+def brief_of(
+    index: Index,
+    history: History,
+    opening: Sequence[str],
+    messages: Sequence[str],
+    budget: int,
+    clean: Callable[[str], str],
+) -> str:
+    """The digest and the messages come first, and the last reply takes what they leave."""
+    source, events = history.source, history.events
+    digest = digest_of(Records(index, history.scope), source, events[-TAIL:])
+    digest.task = next((prose.request(event.text, 600) for event in events if prose.is_task(event)), digest.task)
+    digest.latest = "" if digest.task.startswith(digest.latest.removesuffix("…")) else digest.latest
+
+    def whole(lines: Sequence[str]) -> str:
+        more = f"More: `peer show {printed_id(source.subject)}`, or Peer's `recall` tool."
+        return f"{with_origin(framed(chr(10).join([*lines, more])), source.session, 0)}\n\n{REQUEST}"
+
+    def room() -> int:
+        return budget - tokens_in(whole(lines))
+
+    lines: list[str] = []
+    lines += _fitting(opening, room() // 2)
+    lines += _fitting(clean(markdown(digest)).split("\n"), room() * (2 if messages else 3) // 3)
+    if open_lines := list(_fitting([f"- {clean(message)}" for message in messages], room() - 10)):
+        lines += ["Open messages and tasks:", *open_lines]
+    last_turn = max((number for number, event in enumerate(events) if event.kind == PROMPT), default=0)
+    reply = clean(prose.closing_reply(events[last_turn:]))
+    if reply and room() > 60 and reply not in "\n".join(lines):
+        lines += ["The agent's last reply:", ends_of(reply, room() - 20)]
+    return whole(lines)
