@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
+from crdt.assets import PIECE
 from crdt.body import decode
 from crdt.entry import LOCAL, PERSONAL, Entry, Head, Header, Signed, SpaceId, derived_subject, digest
 from crdt.erasure import SENT_WITH_HEADER
@@ -190,10 +191,10 @@ class Store:
         return next((record.entry for record in self._records("hash = ?", hash_)), None)
 
     def owed(self, space: SpaceId) -> Iterator[bytes]:
-        """Yield the hashes of missing bodies: notes and messages before sessions, the newest first."""
-        query = f"SELECT hash FROM entries WHERE state = {OWED} AND space = ? AND kind {{}} ? ORDER BY clock DESC"
-        for comparison in "!=", "=":
-            yield from (hash_ for (hash_,) in self.db.execute(query.format(comparison), (space, CHUNK)))
+        """Yield the hashes of missing bodies: notes and messages, then sessions, then files; the newest first."""
+        query = f"SELECT hash FROM entries WHERE state = {OWED} AND space = ? AND kind {{}} ORDER BY clock DESC"
+        for kinds in f"NOT IN ('{CHUNK}', '{PIECE}')", f"= '{CHUNK}'", f"= '{PIECE}'":
+            yield from (hash_ for (hash_,) in self.db.execute(query.format(kinds), (space,)))
 
     def owed_count(self, space: SpaceId) -> int:
         return self._number(f"SELECT count(*) FROM entries WHERE state = {OWED} AND space = ?", space)

@@ -119,7 +119,7 @@ class Projects:
         arranged: dict[Hashable, list[Arrangement]] = {}
         for arrangement, group in aliases:
             arranged.setdefault(leader(group[0].id), []).append(arrangement)
-        successors = _successors(workspaces)
+        successors = self._successors = _successors(workspaces)
         projects = {key: _project(group, arranged.get(key, []), successors) for key, group in members.items()}
         self.all = sorted(projects.values(), key=lambda project: (project.name, project.id))
         self._by_key = {key: projects[top] for key in list(leaders) if (top := leader(key)) in projects}
@@ -159,6 +159,10 @@ class Projects:
 
     def workspace_of(self, place: Place, author: DeviceId | None = None) -> str:
         return project.workspace if (project := self.of(place, author)) else DEFAULT.id
+
+    def workspace_now(self, id_: str) -> str:
+        """Return the workspace that stands for one which may have been merged or deleted since."""
+        return self._successors.get(id_, DEFAULT.id)
 
     def matching(self, name: str) -> list[Project]:
         """Return the projects with this id, folder (on any machine), remote or short name."""

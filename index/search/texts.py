@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from crdt.assets import ASSET
 from crdt.messages import BROADCAST, Broadcast
 from crdt.sessions import CHUNK
 from index.bodies import Events
@@ -36,7 +37,7 @@ class Texts:
         """Return a message, or a call and its output. Nothing, once the log has erased it."""
         arrival, number = located(at)
         if source.kind != CHUNK:
-            return self.written(source) if self.index.store.record(arrival) else []
+            return self.written(source, number) if self.index.store.record(arrival) else []
         events = self.events(arrival)
         if number >= len(events):
             return []
@@ -48,7 +49,12 @@ class Texts:
                 parts.append(Part(output.kind, output.text, event.id))
         return parts
 
-    def written(self, source: Source) -> list[Part]:
+    def written(self, source: Source, number: int | None = None) -> list[Part]:
+        """Only an asset has several parts, of which `number` chooses one."""
+        if source.kind == ASSET:
+            query = "SELECT number, text FROM asset_texts WHERE source = ? AND number BETWEEN ? AND ? ORDER BY number"
+            rows = self.index.db.execute(query, (source.id, number or 0, 1 << 62 if number is None else number))
+            return [Part(ASSET, text, at << 32) for at, text in rows]  # an event is named by its high half
         if source.kind == BROADCAST:
             rows = self.index.db.execute("SELECT message FROM broadcasts WHERE source = ?", (source.id,))
             messages = [msgspec.msgpack.decode(message, type=Broadcast) for (message,) in rows]

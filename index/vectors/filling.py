@@ -68,7 +68,8 @@ class Filler:
         if source.kind == CHUNK:
             units = list(units_of(passages_of(list(Events(self.index.store, arrival)), arrival, 0)))
         else:
-            units = [Unit(locator(arrival), part.text[:LONGEST], True) for part in Texts(self.index).written(source)]
+            parts = enumerate(Texts(self.index).written(source))
+            units = [Unit(locator(arrival, at), part.text[:LONGEST], True) for at, part in parts]
         embedder, vectors = self.models.embedder, []
         assert embedder and self._graph is not None
         for start in range(0, len(units), embedder.batch):

@@ -46,16 +46,20 @@ class Redactor:
     def redacted(self, text: str) -> tuple[str, int]:
         """Return the text without its secrets, and how many there were."""
         data = text.encode(errors="replace")
-        matching = self._any.Match(data)
-        if not (spans := matching and sorted(span for number in matching for span in self._spans(number, data))):
+        if not (secrets := self.secrets(data)):
             return text, 0
         pieces: list[bytes] = []
         done = 0
-        for start, number, end in spans:
+        for start, end, label in secrets:
             if start >= done:
-                pieces += data[done:start], MARKER % self._rules[number].label.encode()
+                pieces += data[done:start], MARKER % label.encode()
             done = max(done, end)
         return b"".join([*pieces, data[done:]]).decode(errors="replace"), len(pieces) // 2
+
+    def secrets(self, data: bytes) -> list[tuple[int, int, str]]:
+        """Return the start, end and label of each, in order. They may overlap."""
+        spans = sorted(span for number in self._any.Match(data) or () for span in self._spans(number, data))
+        return [(start, end, self._rules[number].label) for start, number, end in spans]
 
     def _spans(self, number: int, data: bytes) -> Iterator[tuple[int, int, int]]:
         rule = self._rules[number]

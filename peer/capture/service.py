@@ -23,6 +23,7 @@ from peer.machine import Machine, Service
 
 if TYPE_CHECKING:
     from peer.capture.intake import Intake
+    from peer.capture.redaction import Redactor
     from peer.capture.watching import Watcher
 
 PROGRESS_SECONDS = 0.1
@@ -41,11 +42,15 @@ class Capture(Service):
         self._stores: list[AgentStore] = []
         self._owed: set[Found] = set()  # changed, but not taken in because of a problem
 
-    def redact(self, text: str) -> str:
-        """Return text without secrets, by the built-in rules and the user's patterns."""
+    @property
+    def redactor(self) -> "Redactor":
+        """The built-in rules and the user's patterns."""
         from peer.capture.redaction import redactor_for
 
-        return redactor_for(self.machine.settings(CaptureSettings).redact).redact(text)
+        return redactor_for(self.machine.settings(CaptureSettings).redact)
+
+    def redact(self, text: str) -> str:
+        return self.redactor.redact(text)
 
     def excludes(self, place: Place) -> bool:
         """Say whether a place is in a project that is never captured."""

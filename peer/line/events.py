@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Self, TypeVar
 import msgspec
 from msgspec import Struct
 
+from crdt.assets import ASSET, Asset
 from crdt.errors import BadArguments
 from crdt.items import ITEM, read_item
 from crdt.keys import DeviceId
@@ -23,9 +24,8 @@ from peer.recall.results import event_name
 from peer.times import moment
 
 Kind = Literal["broadcast", "task", "note", "asset", "checkpoint", "tool"]
-ENTRY_KINDS = {"broadcast": BROADCAST, "tool": CHUNK} | {
-    kind: ITEM + kind for kind in ("task", "note", "asset", "checkpoint")
-}
+ENTRY_KINDS = {"broadcast": BROADCAST, "tool": CHUNK, "asset": ASSET}
+ENTRY_KINDS |= {kind: ITEM + kind for kind in ("task", "note", "checkpoint")}
 TOOL_KINDS = COMMAND, EDIT, READ, TOOL
 MAX_DIGEST = 300
 Evidence = TypeVar("Evidence", Place, Speaker)
@@ -79,6 +79,7 @@ class Happening(NamedTuple):
     place: Place
     to: Place | None = None
     progress: Progress | None = None
+    workspace: str | None = None  # of what belongs to a workspace rather than a project
 
 
 def field_of(fields: Mapping[str, object], name: str, shape: type[Evidence]) -> Evidence:
@@ -98,9 +99,8 @@ class Narrator:
         self._beyond: dict[tuple[bytes, DeviceId], set[bytes]] = {}
 
     def happenings(self, record: Record) -> list[Happening]:
-        kind = record.entry.header.kind
-        tell = self._broadcast if kind == BROADCAST else self._tools if kind == CHUNK else self._item
-        found = list(tell(record))
+        tellers = {BROADCAST: self._broadcast, CHUNK: self._tools, ASSET: self._asset}
+        found = list(tellers.get(record.entry.header.kind, self._item)(record))
         for remaining, happening in enumerate(reversed(found)):
             happening.event.cursor = str(Cursor(record.arrival, remaining))
         return found
@@ -151,6 +151,14 @@ class Narrator:
             if self.projects.identity(message.to, author).isdisjoint(self.projects.identity(message.place, author)):
                 found.event.task = found.event.id
         yield found._replace(to=message.to)
+
+    def _asset(self, record: Record) -> Iterator[Happening]:
+        if not self._allows(record):
+            return
+        asset, author = record.entry.read(Asset), record.entry.header.author
+        found = self._happening(record, ASSET, asset.text[:MAX_DIGEST], asset.time, asset.speaker, asset.place, author)
+        found.event.title, found.event.action = asset.name, "added"
+        yield found._replace(workspace=self.projects.workspace_now(asset.workspace) if asset.workspace else None)
 
     def _tools(self, record: Record) -> Iterator[Happening]:
         if not self._allows(record):

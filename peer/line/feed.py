@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 
+from crdt.assets import ASSET
 from crdt.body import decode
 from crdt.erasure import SCRUB
 from crdt.errors import Malformed
@@ -31,6 +32,8 @@ CANDIDATES = {
                   WHERE (place IN ({places}) OR target IN ({places}) OR place + target = 0 OR {anywhere})""",
     CHUNK: """SELECT arrival, ifnull(ended, 0) AS ended FROM chunks
               WHERE (ifnull(place, 0) IN (0, {places}) OR {anywhere})""",
+    ASSET: """SELECT arrival, ended FROM assets CROSS JOIN sources ON source = id
+              WHERE (place IN (0, {places}) OR {anywhere})""",
     ITEM: """SELECT arrival, ended FROM items CROSS JOIN sources ON source = id
              WHERE (place IN (0, {places}) OR {anywhere}) AND items.kind = '{kind}'""",
 }
@@ -101,6 +104,9 @@ class Feed:
 
     def _hears(self, happening: Happening) -> bool:
         projects, author = self._projects, happening.author
+        if happening.workspace:
+            heard = projects.workspace_of(self.audience.place) if self.audience.place else self.audience.workspace
+            return heard in (None, happening.workspace)
         places = [place for place in (happening.place, happening.to) if place and projects.identity(place, author)]
         if places and self.audience.place:
             return any(not self._here.isdisjoint(projects.identity(place, author)) for place in places)

@@ -22,7 +22,7 @@ from peer.recall.scopes import visibility_of
 AT_ONCE, MESSAGE_BYTES = 5, 600
 OPEN_TASKS = 3
 RECENT_CALLS = 500
-OWN_TOOL = re.compile(r"peer[\W_]+(broadcast|inbox|task)$", re.IGNORECASE)
+OWN_TOOL = re.compile(r"peer[\W_]+(broadcast|inbox|task|asset)$", re.IGNORECASE)
 
 
 @contributor(*When)

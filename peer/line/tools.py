@@ -24,7 +24,7 @@ class Told(Struct):
     text: str
 
 
-def _identified(call: Call, name: str) -> Call:
+def identified(call: Call, name: str) -> Call:
     line, place = call.machine.service(Line), place_of(call.cwd)
     speaker = line.voices.identify(call.speaker, place, name)
     line.presence.saw(speaker, place)
@@ -36,14 +36,14 @@ async def broadcast(
     call: Call, text: Text, *, to: Annotated[str | None, described("other project, as a task")] = None
 ) -> Sent:
     """Message this project's agents on all machines."""
-    return await operations.broadcast(_identified(call, "broadcast"), text, to=to)
+    return await operations.broadcast(identified(call, "broadcast"), text, to=to)
 
 
 @tool("inbox")
 async def inbox(call: Call, *, wait: Annotated[float, described("seconds to block", ge=0)] = 0) -> Told:
     """Read other agents' unread messages."""
     found = await operations.receive(
-        _identified(call, "inbox"), None, min(wait, MAX_WAIT), lambda unread: fitting(unread, MESSAGE_BYTES, ROOM)
+        identified(call, "inbox"), None, min(wait, MAX_WAIT), lambda unread: fitting(unread, MESSAGE_BYTES, ROOM)
     )
     if not found.messages:
         return Told("No unread messages.")
@@ -60,7 +60,7 @@ async def task(
     text: Text = "",
 ) -> Told:
     """List tasks, or show or act on one by id."""
-    call = _identified(call, "task")
+    call = identified(call, "task")
     if not id:
         if do:
             raise BadArguments("`id` must name the task.", hint="Call without arguments to list them.")

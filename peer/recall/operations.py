@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Annotated
 
+from crdt.assets import ASSET
 from crdt.errors import BadArguments, PeerError
 from crdt.log import wall_ms
 from crdt.messages import BROADCAST
@@ -16,6 +17,7 @@ from index.scope import Scope
 from index.sources import SUBAGENT, Source
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, Project, Query, described, operation
+from peer.assets.service import Assets
 from peer.capture.service import Capture
 from peer.indexing.service import Indexing
 from peer.notes.uses import note_use
@@ -37,7 +39,7 @@ async def search(
     agent: Agent = None,
     machine: MachineName = None,
     kind: Annotated[
-        str | None, described("only sessions, notes or broadcasts, or a part such as prompt or command")
+        str | None, described("only sessions, notes, broadcasts or assets, or a part such as prompt or command")
     ] = None,
     since: Since = None,
     as_of: Annotated[str | None, described("the present, for words such as 'last week'")] = None,
@@ -78,7 +80,10 @@ def _steps(index: Index, source: Source, scope: Scope) -> list[Step]:
 
     if source.kind == CHUNK:
         return [_step(event) for event in conversation(index.chunks(source.subject, scope)) if event.kind != USAGE]
-    return [Step(part.kind, part.text, time=moment(source.ended)) for part in Texts(index).written(source)]
+    return [
+        Step(part.kind, part.text, "" if part.event is None else event_name(part.event), moment(source.ended))
+        for part in Texts(index).written(source)
+    ]
 
 
 @operation("show", Group.RECALL, Access.READ)
@@ -90,7 +95,7 @@ async def show(
     offset: Annotated[int, described("how many events to pass over", ge=0)] = 0,
     limit: Limit | None = None,
 ) -> Shown:
-    """Print a session, note or message."""
+    """Print a session, note or message, or the text of an asset."""
     loop = asyncio.get_running_loop()
 
     def run(index: Index) -> Shown:
@@ -98,6 +103,8 @@ async def show(
         name, around = found.groups() if (found := AT_EVENT.fullmatch(id.strip(AROUND_ID))) else (id, None)
         source = index.resolve(name, scope)
         loop.call_soon_threadsafe(note_use, call.machine, source.subject)
+        if source.kind == ASSET:
+            loop.call_soon_threadsafe(call.machine.spawn, call.machine.service(Assets).record_use(source, call.speaker))
         steps = _steps(index, source, scope)
         if dialogue and source.kind == CHUNK:
             steps = [step for step in steps if step.kind in ("prompt", "reply") or step.id == around]

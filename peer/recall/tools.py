@@ -26,5 +26,5 @@ async def show(
     *,
     dialogue: Annotated[bool, described("omit tool calls")] = False,
 ) -> Shown:
-    """Read a session or note."""
+    """Read a session, note or asset."""
     return await operations.show(call, id, dialogue=dialogue)

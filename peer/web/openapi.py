@@ -9,6 +9,8 @@ from aiohttp import web
 from peer import VERSION
 from peer.api.operation import Access, operations
 from peer.api.versioned import JSON_VERSION
+from peer.assets.catalogue import AssetInfo
+from peer.assets.endpoints import MEDIA_TYPE, Download, Upload
 from peer.line.events import Event
 from peer.web import sse
 from peer.web.callers import Registered, Registration
@@ -27,6 +29,7 @@ FAILURES = {
     "413": "The body is too large.",
     "422": "The operation could not be carried out.",
 }
+FILE: Json = {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}
 routes = web.RouteTableDef()
 
 
@@ -45,7 +48,17 @@ class _Document:
         self._schemas = dict(zip(shapes, schemas, strict=True))
         self.paths: dict[str, Json] = {}
 
-    def add(self, method: str, path: str, text: str, arguments: Any, content: Json, headers: list[Json]) -> None:
+    def add(
+        self,
+        method: str,
+        path: str,
+        text: str,
+        arguments: Any,
+        content: Json,
+        headers: list[Json],
+        body: Json | None = None,
+    ) -> None:
+        """The arguments are a POST's body, unless it has another."""
         failure = self.json(Failure)
         described: Json = {
             "operationId": "_".join([method, *path.split("/")[2:]]),
@@ -57,8 +70,11 @@ class _Document:
         }
         reference = self._schemas[arguments]
         if method == "post":
-            described["requestBody"] = {"required": True, "content": {"application/json": {"schema": reference}}}
-        else:
+            described["requestBody"] = {
+                "required": not body,
+                "content": body or {"application/json": {"schema": reference}},
+            }
+        if body or method != "post":
             struct = self.components[reference["$ref"].removeprefix(SCHEMAS)]
             described["parameters"] += [
                 {"name": name, "in": "query", "required": name in struct["required"], "schema": _never_null(schema)}
@@ -87,10 +103,14 @@ def _results(function: Any) -> list[Any]:
 def document() -> bytes:
     offered = [(one, _results(one.function)) for _, one in sorted(operations().items()) if for_agents(one)]
     shapes = [shape for one, results in offered for shape in (one.arguments, *results)]
-    made = _Document(list(dict.fromkeys([Failure, Registration, Registered, Subscription, Event, *shapes])))
+    made = _Document(
+        list(dict.fromkeys([Failure, Registration, Registered, Subscription, Event, Upload, Download, *shapes]))
+    )
     stream: Json = {sse.MEDIA_TYPE: {}}
     made.add("post", "/v1/register", Registration.__doc__ or "", Registration, made.json(Registered), [])
     made.add("get", "/v1/events", Subscription.__doc__ or "", Subscription, stream, [RESUME])
+    made.add("get", "/v1/asset/download", Download.__doc__ or "", Download, FILE, [])
+    made.add("post", "/v1/asset/upload", Upload.__doc__ or "", Upload, made.json(AssetInfo), [], body=FILE)
     for one, results in offered:
         choices = [made.json(result)["application/json"]["schema"] for result in results]
         content = {"application/json": {"schema": {"anyOf": choices} if choices[1:] else choices[0]}} | stream

@@ -1,0 +1,1 @@
+"""Files attached to a project or a workspace, on every machine of its space."""

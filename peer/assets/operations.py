@@ -1,0 +1,139 @@
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Struct
+
+from crdt.assets import MAX_ASSET
+from crdt.errors import BadArguments, PeerError
+from crdt.forgetting import attached
+from index.reader import Index
+from peer.api.call import Call
+from peer.api.operation import Access, Group, Limit, described, operation
+from peer.assets.attaching import TooLarge, attach, describe, file_name, find, opened, scope_for, target_named
+from peer.assets.catalogue import AssetInfo, Stored, Target, described_asset, is_at, stored_assets, target_of
+from peer.assets.examining import BLOCK, File
+from peer.assets.pieces import is_masked
+from peer.assets.service import Assets
+from peer.indexing.service import Indexing
+from peer.line.listening import Workspace
+from peer.line.posting import Speaking
+
+Id = Annotated[str, described("the asset's id or name")]
+Verbatim = Annotated[bool, described("leave secrets in the bytes, which every machine of the space receives")]
+
+
+class AssetList(Struct):
+    total: int
+    assets: list[AssetInfo]
+
+
+class Saved(Struct):
+    id: str
+    path: str
+    size: int
+    redacted: int
+    masked: bool  # a secret was forgotten since, so the bytes no longer have the asset's SHA-256
+
+
+async def _read(path: Path) -> AsyncIterator[bytes]:
+    with path.open("rb") as file:
+        while block := await asyncio.to_thread(file.read, BLOCK):
+            yield block
+
+
+@operation("asset add", Group.NOTES)
+async def add_asset(
+    call: Call,
+    path: Annotated[str, described("the file")],
+    *,
+    project: Speaking = None,
+    workspace: Workspace = None,
+    name: Annotated[str, described("another name for it")] = "",
+    verbatim: Verbatim = False,
+) -> AssetInfo:
+    """Attach a file of up to 256 MiB to a project or workspace, on every machine, and make its text searchable.
+
+    Secrets are replaced in the stored copy of a text file. Any other file that shows one is refused.
+    """
+    file = call.path(path)
+    if not os.path.isfile(file):  # noqa: PTH113 - unlike pathlib, this takes any text
+        raise PeerError(f"{path} is not a file.", hint="To attach a folder, pack it first." * os.path.isdir(file))  # noqa: PTH112
+    if file.stat().st_size > MAX_ASSET:
+        raise TooLarge(path)
+    return await attach(call, _read(file), name or file.name, project, workspace, verbatim=verbatim)
+
+
+@operation("asset list", Group.NOTES, Access.READ)
+async def list_assets(
+    call: Call, *, project: Speaking = None, workspace: Workspace = None, limit: Limit = 50
+) -> AssetList:
+    """List the assets of a project and of its workspace, the latest first. Outside any project, list all."""
+
+    def run(index: Index) -> AssetList:
+        scope, target = scope_for(call), target_named(call, index, project, workspace)
+
+        def wanted(one: Stored) -> bool:
+            if target and target.place:
+                return is_at(index, one, target) or is_at(index, one, Target(None, target.workspace))
+            return not target or target_of(index, one).workspace == target.workspace
+
+        found = list({one.source.subject: one for one in stored_assets(index, scope) if wanted(one)}.values())
+        return AssetList(len(found), [described_asset(index, scope, one) for one in found[:limit]])
+
+    return await call.machine.service(Indexing).read(run)
+
+
+@operation("asset show", Group.NOTES, Access.READ)
+async def show_asset(call: Call, id: Id) -> AssetInfo:
+    """Show an asset, and which agents have processed it. `peer show` prints its text."""
+    return await describe(call, await find(call, id))
+
+
+@operation("asset note", Group.NOTES)
+async def note_asset(
+    call: Call, id: Id, text: Annotated[str, described("what was made of it", max_length=2000)]
+) -> AssetInfo:
+    """Record what you made of an asset, so that other agents need not process it again."""
+    if not text.strip():
+        raise BadArguments("The note has no text.")
+    stored = await find(call, id)
+    await call.machine.service(Assets).record_use(stored.source, call.speaker, text.strip())
+    return await describe(call, stored)
+
+
+def _save(file: File, path: Path) -> None:
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".peer-", delete=False) as aside:
+        try:
+            shutil.copyfileobj(file, aside)
+            aside.flush()
+            Path(aside.name).replace(path)
+        finally:
+            Path(aside.name).unlink(missing_ok=True)
+
+
+@operation("asset get", Group.NOTES, Access.READ)
+async def get_asset(
+    call: Call,
+    id: Id,
+    path: Annotated[str, described("a file or a folder")] = ".",
+    *,
+    force: Annotated[bool, described("replace a file that is there")] = False,
+) -> Saved:
+    """Save an asset as a file, after checking its SHA-256."""
+    output, (source, asset) = call.path(path), (stored := await find(call, id))
+    try:
+        output = output / file_name(asset.name) if output.is_dir() or path.endswith("/") else output
+        if (output.exists() or output.is_symlink()) and not (force and output.is_file()):
+            raise PeerError(f"{output} exists already.", hint="Give another path, or add --force to replace a file.")
+        output.parent.mkdir(parents=True, exist_ok=True)
+    except (OSError, ValueError) as error:
+        raise PeerError(f"{path} cannot be written: {getattr(error, 'strerror', error)}.") from error
+    async with opened(call, stored) as file:
+        await asyncio.to_thread(_save, file, output)
+    masked = is_masked(call.machine.store, attached(source.subject))
+    return Saved((await describe(call, stored)).id, str(output), asset.size, asset.redacted, masked)
