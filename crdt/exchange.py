@@ -10,8 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
+from crdt.audit import is_body_of
 from crdt.backlog import Progress, reach
-from crdt.entry import Head, Signed, SpaceId, parse
+from crdt.entry import Entry, Head, Signed, SpaceId, digest, parse
 from crdt.errors import Malformed
 from crdt.frames import (
     PAGE_BYTES,
@@ -28,17 +29,17 @@ from crdt.frames import (
     Summary,
     WantBodies,
     WantChain,
-    WantHeaders,
+    WantCopies,
     WantHeads,
     page_of,
     size_of,
 )
 from crdt.keys import DeviceId
 from crdt.log import Log
+from crdt.store import Store
 from crdt.transaction import Change
 
 BODIES_ASKED = 256
-HEADERS_ASKED = 48  # so many fit a page, however large they are
 Claims = dict[Hashable, "Exchange"]  # what is being fetched over some link, and so need not come over another
 
 
@@ -65,7 +66,7 @@ class Exchange:
         self._request: Request | None = None
         self._start = 0  # of the chain that is being read
         self._unavailable: set[bytes] = set()
-        self._no_header: set[bytes] = set()
+        self._no_copy: set[bytes] = set()
         self._their_flush: int | None = None
         self._flush_asked = self._flush_answered = 0
         self._waiting = False  # for something that another link is fetching
@@ -137,7 +138,7 @@ class Exchange:
                 self._their_flush = number
             case Flushed(number), _:
                 self._flush_answered = number
-            case WantHeads() | WantChain() | WantBodies() | WantHeaders(), _:
+            case WantHeads() | WantChain() | WantBodies() | WantCopies(), _:
                 return [self._answer(frame)]
             case Heads(), WantHeads(space):
                 refused = await self._accept(frame.roster, proves=space)
@@ -149,9 +150,10 @@ class Exchange:
                 self._release()
             case Chain(entries, more), WantChain() as request:
                 return await self._take_chain(request, entries, more)
-            case Chain(entries), WantHeaders(hashes):
+            case Chain(entries, more), WantCopies(hashes):
                 await self._accept(entries)
-                self._no_header.update(hashes)
+                given = {digest(signed.header) for signed in entries}.intersection(hashes)
+                self._no_copy.update(given if more and given else hashes)
                 self._release()
             case Bodies(payloads), WantBodies(hashes):
                 found = [(hash_, payload) for hash_, payload in zip(hashes, payloads, strict=False) if payload]
@@ -186,7 +188,7 @@ class Exchange:
 
     def _try_again(self) -> None:
         self._unavailable.clear()
-        self._no_header.clear()
+        self._no_copy.clear()
 
     def _authors(self, space: SpaceId) -> set[DeviceId]:
         return self.log.rosters[space].authors if space in self.log.rosters else set()
@@ -205,9 +207,10 @@ class Exchange:
             payloads = [entry.payload for entry in page_of(signed)]
             self.sent += sum(payload is not None for payload in payloads)
             return Bodies(payloads)
-        if isinstance(request, WantHeaders):
+        if isinstance(request, WantCopies):
             held = (holding.entry for holding in map(store.holding, request.hashes) if holding)
-            return Chain(page_of(entry.signed for entry in held if entry.header.space in spaces), more=False)
+            copies = (_copy(store, entry) for entry in held if entry.header.space in spaces)
+            return Chain(page_of(copies), more=next(copies, None) is not None)
         space = request.space
         if space not in spaces:
             return Chain([], more=False) if isinstance(request, WantChain) else Heads(space, b"", [], [])
@@ -228,8 +231,8 @@ class Exchange:
             for space, offer in self._offers.items()
             if space in shared or self.log.may_prove(self.remote, space)
         }
-        if shared and (damaged := self.log.store.damaged - self._no_header):
-            yield WantHeaders(sorted(damaged)[:HEADERS_ASKED])
+        if shared and (damaged := self.log.store.damaged - self._no_copy):
+            yield WantCopies(sorted(damaged)[:BODIES_ASKED])
         for space, offer in offers.items():
             if space in shared and offer.summary.digest == self.log.digest(space):
                 offer.heads, offer.heads_digest = sorted(self.log.heads.get(space, ())), offer.summary.digest
@@ -284,6 +287,12 @@ def _claimed(request: Request | None) -> Iterable[Hashable]:
     if isinstance(request, WantChain):
         return [(request.space, request.author)]
     return request.hashes if isinstance(request, WantBodies) else ()
+
+
+def _copy(store: Store, entry: Entry) -> Signed:
+    """A body that is spoiled here too is left out, or the header would be refused with it."""
+    whole = store.whole(entry.hash)
+    return whole.signed if whole and is_body_of(entry, whole.signed.payload) else entry.signed
 
 
 def _position(signed: Signed) -> tuple[int, bytes]:

@@ -84,13 +84,13 @@ class Flushed(_Frame, tag=10):
     number: Number
 
 
-class WantHeaders(_Frame, tag=11):
-    """Asks for entries that are damaged on the sender's disk. The answer is a `Chain`."""
+class WantCopies(_Frame, tag=11):
+    """Asks for whole entries that are damaged on the sender's disk. The answer is a `Chain`."""
 
     hashes: Hashes
 
 
-Request = WantHeads | WantChain | WantBodies | WantHeaders
+Request = WantHeads | WantChain | WantBodies | WantCopies
 Frame = Request | State | Heads | Chain | Bodies | Push | Flush | Flushed
 encode_frame = msgspec.msgpack.Encoder().encode
 

@@ -3,13 +3,14 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 import aiosqlite
 from msgspec import structs
 
+from crdt.audit import Audit, is_body_of
 from crdt.body import compress, decompress, pack
 from crdt.entry import LOCAL, PERSONAL, Draft, Entry, Head, Signed, SpaceId, check_payload, next_clock, sign, verify
 from crdt.erasure import SENT_WITH_HEADER
@@ -107,9 +108,10 @@ class Log(Replica):
                 refused.append(str(error))
         async with self._lock:
             unknown = [entry for entry in verified if not self.store.holding(entry.hash)]
-            damaged = {self.store.row_of(entry.hash): entry for entry in verified if entry.hash in self.store.damaged}
-            if damaged:
-                await self._mend(damaged)
+            if copies := {entry.hash: entry for entry in verified if entry.hash in self.store.damaged}:
+                mending = Transaction(self, self.now())
+                mending.mend((self.store.row_of(hash_), entry) for hash_, entry in copies.items())
+                await self._mend(mending, list(copies.values()))
             if any(entry.header.author == self.me and not self.store.row_of(entry.hash) for entry in unknown):
                 await self._succeed()
             change = await self._commit(verified)
@@ -141,10 +143,18 @@ class Log(Replica):
             transaction.release(released)
             await self._finish(transaction)
 
-    async def mend(self, rows: Mapping[int, Entry]) -> None:
-        """Write verified entries over the damaged rows with these ids."""
+    async def repair(self, audit: Audit) -> None:
+        """Put right what follows from sound entries, and have links ask for the rest."""
         async with self._lock:
-            await self._mend(rows)
+            mending = Transaction(self, self.now())
+            bodiless = (self.store.holding(hash_) for hash_ in audit.spoiled if not self.store.whole(hash_))
+            mending.mend([*audit.misfiled.items(), *((one.id, one.entry) for one in bodiless if one)])
+            # A head that has been built on since the audit is one no longer.
+            lost = [(space, head) for space, head in audit.lost_heads if not self.store.is_passed(space, head)]
+            mending.move_heads(lost, audit.false_heads)
+            self.store.damaged = set()
+            await self._mend(mending, list(audit.misfiled.values()))
+            self.store.damaged |= audit.headers | {hash_ for hash_ in audit.spoiled if self.store.whole(hash_)}
 
     async def purge(self) -> bool:
         """Rewrite the files so that no erased byte stays in them. Return False when a reader kept the WAL alive."""
@@ -166,17 +176,24 @@ class Log(Replica):
         check_payload(header, payload)
         return Entry(hash_, header, Signed(signed.header, signed.signature, payload))
 
-    async def _mend(self, rows: Mapping[int, Entry]) -> None:
-        mending = Transaction(self, self.now())
-        mending.mend(rows)
+    async def _mend(self, mending: Transaction, entries: Sequence[Entry]) -> None:
+        """Store mended rows, and owe the bodies that are spoiled if the entries bring sound ones."""
         await self._finish(mending)
-        self.store.damaged -= {entry.hash for entry in rows.values()}
-        self.store.drop_caches()
+        store, catching_up = self.store, Transaction(self, self.now())
+        held = [(entry, store.whole(entry.hash)) for entry in entries]
+        spoiled = [entry for entry, whole in held if whole and not is_body_of(entry, whole.signed.payload)]
+        catching_up.owe(entry.hash for entry in spoiled if entry.signed.payload)
+        # A spoiled body may be the last copy, and mostly readable, so it stays until there is a better one.
+        store.damaged -= {entry.hash for entry in entries} - {e.hash for e in spoiled if not e.signed.payload}
+        pasts = (entry.header.previous for entry in entries if (one := store.holding(entry.hash)) and one.linked)
+        store.damaged.update(hash_ for hash_ in pasts if hash_ and not store.row_of(hash_))
+        await self._finish(catching_up)
+        store.drop_caches()
         self.reload()
         # While they were unreadable, the rows could neither erase nor be erased.
         catching_up = Transaction(self, self.now())
         catching_up.sweep(self.erasers.by_subject)
-        catching_up.change.added += rows.values()
+        catching_up.change.added += entries
         catching_up.change.rosters.update(self.rosters)
         await self._finish(catching_up)
 

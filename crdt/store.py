@@ -66,7 +66,7 @@ def marks(values: Collection[object]) -> str:
 class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.db = connection
-        self.damaged: set[bytes] = set()  # entries whose header or signature is asked of other machines
+        self.damaged: set[bytes] = set()  # entries of which a sound copy is asked of other machines
         self._statements: dict[bytes, tuple[Entry, Statement]] = {}
 
     @classmethod
@@ -183,6 +183,10 @@ class Store:
 
     def chain_headers(self, space: SpaceId, author: DeviceId) -> list[Entry]:
         return self._entries(f"{_HEADERS} WHERE space = ? AND author = ?", space, author)
+
+    def is_passed(self, space: SpaceId, head: Head) -> bool:
+        query = f"{_HEADERS} WHERE space = ? AND author = ? AND sequence = ? AND linked"
+        return any(e.header.previous == head.hash for e in self._entries(query, space, head.author, head.sequence + 1))
 
     def unlinked(self, space: SpaceId) -> list[Entry]:
         return [record.entry for record in self._records("space = ? AND NOT linked ORDER BY hash", space)]

@@ -1,7 +1,7 @@
 """The rows that one batch of entries adds and erases."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
@@ -26,7 +26,7 @@ _ID = "(SELECT id FROM entries WHERE hash = ?1)"
 INSERT = """INSERT INTO entries (hash, space, author, sequence, clock, kind, subject, header, signature, linked, state)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 LINK = "UPDATE entries SET linked = 1 WHERE hash = ?"
-ADD_HEAD = "INSERT INTO heads VALUES (?, ?, ?, ?)"
+ADD_HEAD = "INSERT OR REPLACE INTO heads VALUES (?, ?, ?, ?)"
 DROP_HEAD = "DELETE FROM heads WHERE hash = ?"
 FILL = f"INSERT INTO payloads (entry, payload) VALUES ({_ID}, ?2)"
 QUARANTINE = f"INSERT OR REPLACE INTO quarantine SELECT entry, payload, ?2 FROM payloads WHERE entry = {_ID}"
@@ -38,7 +38,10 @@ PUT_LOCAL = "INSERT OR REPLACE INTO local VALUES (?, ?, ?)"
 DROP_LOCAL = "DELETE FROM local WHERE topic = ? AND key = ?"
 MEND = """UPDATE entries SET hash = ?, space = ?, author = ?, sequence = ?, clock = ?, kind = ?, subject = ?,
           header = ?, signature = ? WHERE id = ?"""
-ORDER: tuple[str, ...] = MEND, INSERT, LINK, ADD_HEAD, DROP_HEAD, FILL, QUARANTINE, RELEASE
+RESTATE = f"""UPDATE entries SET state = CASE WHEN id IN (SELECT entry FROM payloads) THEN {HELD}
+              WHEN state = {ERASED} THEN {ERASED} ELSE {OWED} END WHERE id = ?"""
+DROP_STRAY = "DELETE FROM payloads WHERE entry NOT IN (SELECT id FROM entries)"
+ORDER: tuple[str, ...] = DROP_STRAY, MEND, RESTATE, INSERT, LINK, ADD_HEAD, DROP_HEAD, FILL, QUARANTINE, RELEASE
 ORDER += NOTE_ERASURE, ERASE, SET_STATE, PUT_LOCAL, DROP_LOCAL
 
 
@@ -114,9 +117,21 @@ class Transaction:
                     self.rows[RELEASE].append((entry.hash,))
                     self.change.added.append(rescued)
 
-    def mend(self, rows: Mapping[int, Entry]) -> None:
-        """Write verified entries over the damaged rows with these ids."""
-        self.rows[MEND] += [(*columns(entry), id_) for id_, entry in rows.items()]
+    def mend(self, rows: Iterable[tuple[int, Entry]]) -> None:
+        """Write verified entries over the damaged rows with these ids. Under 0, one goes back into a chain's gap."""
+        self.rows[DROP_STRAY] = [()]
+        for id_, entry in rows:
+            if id_:
+                self.rows[MEND].append((*columns(entry), id_))
+                self.rows[RESTATE].append((id_,))
+                self.rows[LINK] += [(entry.hash,)] * (entry.header.kind not in STATEMENTS)
+            else:
+                self.rows[INSERT].append((*columns(entry), True, OWED))
+
+    def move_heads(self, added: Collection[tuple[SpaceId, Head]], dropped: Iterable[tuple[SpaceId, Head]]) -> None:
+        self.rows[ADD_HEAD] += [(head.hash, space, head.author, head.sequence) for space, head in added]
+        gone = {head.hash for _, head in dropped} - {head.hash for _, head in added}
+        self.rows[DROP_HEAD] += [(hash_,) for hash_ in gone]
 
     def release(self, hashes: Iterable[bytes]) -> None:
         self.rows[RELEASE] += [(hash_,) for hash_ in hashes]

@@ -1,0 +1,1 @@
+"""Checking the log and the index, and repairing them."""
