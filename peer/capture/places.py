@@ -15,6 +15,7 @@ SMALL_FILE = 4 << 20
 _URL = re.compile(r"[a-z][\w+.-]*://(?:[^/]*@)?(\[[^]]+\]|[^/:@]+)(?::\d*)?/+([^?#]+)", re.I)
 _SCP = re.compile(r"(?:[^/]*@)?([^/:@\\]{2,}):(?!//)/*([^?#]+)")
 _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\r\n]+)', re.M | re.I)
+_WORKTREE = re.compile(r"(/.+?)/\.(?:claude/)?worktrees/")  # where tools put them; all that is left of a lost checkout
 _HASH = re.compile(r"[0-9a-f]{40,64}")
 _SSH_HOSTS = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com", "ssh.dev.azure.com": "dev.azure.com"}
 _root_commits: dict[tuple[Path, int], str] = {}
@@ -27,7 +28,8 @@ def place_of(directory: str) -> Place:
         return Place(root=directory, cwd=directory)
     root = _checkout_of(folder)
     if root is None:
-        return Place(root=str(folder), cwd=str(folder))
+        main_root = found[1] if (found := _WORKTREE.match(str(folder))) and found[1] != str(Path.home()) else ""
+        return Place(root=str(folder), main_root=main_root, cwd=str(folder))
     own = root / ".git"
     if pointer := _text(own).removeprefix("gitdir:").strip():
         own = Path(os.path.normpath(root / pointer))

@@ -17,9 +17,10 @@ from peer.agents.kit.agent import Source
 from peer.agents.kit.cursor import Cursor, Stream
 from peer.agents.kit.own_text import without_frames
 from peer.agents.kit.transcript import MAX_ID, TEXT_BYTES, Transcript
+from peer.capture.patterns import ProjectPatterns
 from peer.capture.places import normal_remote, recent_place_of
 from peer.capture.redaction import redactor_for
-from peer.capture.settings import CaptureSettings, Exclusions
+from peer.capture.settings import CaptureSettings
 
 CHUNK_CHARACTERS = 256 << 10
 EVENT_OVERHEAD = 40
@@ -60,7 +61,7 @@ class Recording(Transcript):
         self.path, self.store = Path(cursor.path), Path(cursor.store)
         self.title_waits = False  # a title came before any event, and has nowhere to be stored yet
         self._key, self._source, self._cursor, self._settings, self._stored = key, source, cursor, settings, stored
-        self._exclusions, self._redactor = Exclusions(settings.exclude), redactor_for(settings.redact)
+        self._exclusions, self._redactor = ProjectPatterns(settings.exclude), redactor_for(settings.redact)
         self._streams: dict[str, Stream] = {}
         self._open: dict[str, _Open] = {}
         self.time = 0

@@ -18,7 +18,8 @@ from peer import agents
 from peer.agents.kit.cursor import Cursor
 from peer.capture import state
 from peer.capture.finding import AgentStore, Found, Survey, stores_here
-from peer.capture.settings import CaptureSettings, Exclusions
+from peer.capture.patterns import ProjectPatterns
+from peer.capture.settings import CaptureSettings
 from peer.machine import Machine, Service
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Capture(Service):
 
     def excludes(self, place: Place) -> bool:
         """Say whether a place is in a project that is never captured."""
-        return Exclusions(self.machine.settings(CaptureSettings).exclude).cover(place)
+        return ProjectPatterns(self.machine.settings(CaptureSettings).exclude).cover(place)
 
     async def catch_up(self, progress: Progress | None = None, environment: Mapping[str, str] | None = None) -> None:
         """Return once all that is on disk now is in the log."""

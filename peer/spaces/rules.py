@@ -9,7 +9,7 @@ from crdt.entry import LOCAL, PERSONAL, SpaceId, derived_subject
 from crdt.items import ITEM
 from crdt.keys import DeviceId
 from crdt.sessions import Place
-from peer.capture.settings import Exclusions
+from peer.capture.patterns import ProjectPatterns
 
 RULES_KIND, RULES = ITEM + "rules", derived_subject("space rules")
 CATCH_ALL = "*"
@@ -37,7 +37,7 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     def covers(self, place: Place, here: Collection[DeviceId]) -> bool:
         """`here` holds the keys of the machine on which the place lies."""
         if self.pattern:
-            return self.pattern == CATCH_ALL or Exclusions((self.pattern,)).cover(place)
+            return self.pattern == CATCH_ALL or ProjectPatterns((self.pattern,)).cover(place)
         roots = [PurePosixPath(root) for root in (place.root, place.main_root) if root]
         folders = [str(folder) for root in roots for folder in (root, *root.parents)]
         if (self.remote and self.remote == place.remote) or (

@@ -6,6 +6,8 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import sysconfig
+import venv
 from types import SimpleNamespace
 
 import psutil
@@ -13,7 +15,7 @@ import pytest
 
 from crdt.errors import PeerError
 from peer.disk import require_local_disk
-from tests.support.machines import PEER, eventually
+from tests.support.machines import PEER, ROOT, eventually
 
 
 def test_twenty_callers_at_once_start_exactly_one_peer(laptop):
@@ -66,6 +68,25 @@ def test_the_launcher_imports_next_to_nothing(laptop):
     imported = {line.split("|")[-1].strip() for line in report.splitlines()}
     assert "cli.client" in imported
     assert not imported & {"re", "json", "typing", "argparse", "enum", "socket", "msgspec", "asyncio"}
+
+
+def test_of_two_versions_the_newer_takes_over_once_and_no_write_is_lost(laptop, tmp_path):
+    newer = tmp_path / "newer"
+    shutil.copytree(ROOT / "peer", newer / "peer", symlinks=True)
+    (newer / "peer/__init__.py").write_text('VERSION = "999.0.0"\n')
+    python = newer / "environment/bin/python"
+    venv.create(newer / "environment", symlinks=True)
+    (packages,) = newer.glob("environment/lib/*/site-packages")
+    (packages / "newer.pth").write_text("\n".join(map(str, [newer, ROOT, sysconfig.get_path("purelib")])))
+    before = laptop.json("status")["pid"]
+
+    writers = [laptop.spawn("remember", f"Quokka number {number}") for number in range(8)]
+    subprocess.run([python, PEER, "start"], env=laptop.environment, cwd=laptop.home, check=True)
+
+    acknowledged = {f"Quokka number {number}" for number, writer in enumerate(writers) if not writer.wait(60)}
+    (peer,) = eventually(lambda: [peer for peer in laptop.peers() if peer.pid != before])
+    assert set() < acknowledged <= {note["text"] for note in laptop.json("notes")["notes"]}
+    assert (laptop.json("status")["pid"], peer.cmdline()[0]) == (peer.pid, str(python))
 
 
 def test_a_damaged_log_is_named_and_left_alone(laptop):

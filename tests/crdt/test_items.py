@@ -8,6 +8,7 @@ from crdt.body import pack
 from crdt.entry import Draft, new_subject, sign
 from crdt.items import NOTE, Update, edit_item, member_fields, read_item
 from crdt.keys import DeviceKey
+from tests.support.logs import memory_log, pair, sync
 
 KEY, SUBJECT = DeviceKey(), new_subject()
 
@@ -24,6 +25,25 @@ def test_offline_edits_both_survive_in_any_order():
         item = read_item(order)
         assert item.text == "Staging needs the office VPN 🔒 and a 鍵"
         assert item.members("tag") == ["a", "b"]
+
+
+async def test_a_later_edit_beats_the_one_it_saw_whatever_the_clocks_say():
+    years_ahead, stuck = await memory_log("ahead", lambda: 4 * 10**12), await memory_log("stuck", lambda: 10**12)
+    await pair(years_ahead, stuck)
+    for writer, (log, state) in enumerate([(years_ahead, "open"), (stuck, "paused"), (stuck, "closed")]):
+        seen = [record.entry for record in log.store.records_of(SUBJECT)]
+        await log.append([Draft(NOTE, SUBJECT, edit_item(seen, log.now(), fields={"state": state}, writer=9 - writer))])
+        await sync(years_ahead, stuck)
+        for each in years_ahead, stuck:
+            assert read_item(record.entry for record in each.store.records_of(SUBJECT)).fields == {"state": state}
+
+
+def test_many_edits_by_one_process_add_one_writer():
+    entries, doc = [], Doc()
+    for number in range(200):
+        entries.append(entry(edit_item(entries, number, fields={"count": number}), number))
+        doc.apply_update(entries[-1].read(Update).change)
+    assert doc.get_state()[0] == 1  # a state vector begins with its number of writers
 
 
 def test_an_update_waits_for_the_one_before_it():
