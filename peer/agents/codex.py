@@ -56,6 +56,8 @@ _BOOKKEEPING = frozenset(
     ]
 )
 _REMEMBERED = 16
+_AS_USER = "user", "input_text", "UserMessage", "text"
+_AS_AGENT = "assistant", "output_text", "AgentMessage", "Text"
 
 
 class Payload(Struct, gc=False):
@@ -307,18 +309,24 @@ def _name(path: Path) -> str:
 
 
 def _written(copy: Copy) -> Written:
+    """In any mode but `paginated`, Codex would record the commands that it runs from then on only as scripts."""
     meta = {"id": copy.session, "timestamp": iso(copy.started), "cwd": copy.cwd, "source": "cli"}
-    meta |= {"originator": "peer", "cli_version": ""}
-    records = [{"timestamp": iso(copy.started), "type": "session_meta", "payload": meta}]
+    meta |= {"originator": "peer", "cli_version": "", "history_mode": "paginated"}
+    rows: list[tuple[str, str, object]] = [(iso(copy.started), "session_meta", meta)]
     for one in copy.messages():
-        role, part, shown = ("user", "input", "user") if one.is_user else ("assistant", "output", "agent")
-        payloads: dict[str, Any] = {
-            "response_item": {"type": "message", "role": role, "content": [{"type": f"{part}_text", "text": one.text}]},
-            "event_msg": {"type": f"{shown}_message", "message": one.text},
-        }
-        records += [{"timestamp": iso(one.time), "type": kind, "payload": payloads[kind]} for kind in payloads]
+        role, part, kind, text = _AS_USER if one.is_user else _AS_AGENT
+        time, turn = iso(one.time), {"thread_id": copy.session, "turn_id": one.id if one.is_user else one.parent}
+        message = {"type": "message", "role": role, "content": [{"type": part, "text": one.text}]}
+        item = {"type": kind, "id": one.id, "content": [{"type": text, "text": one.text}]}
+        rows += [(time, "event_msg", {"type": "task_started", **turn})] * one.is_user
+        rows += [
+            (time, "response_item", message),
+            (time, "event_msg", {"type": "item_completed", **turn, "item": item}),
+        ]
+        rows += [(time, "event_msg", {"type": "task_complete", **turn})] * (not one.is_user)
+    lines = ({"timestamp": row[0], "ordinal": at, "type": row[1], "payload": row[2]} for at, row in enumerate(rows))
     name = f"sessions/{copy.now:%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S}-{copy.session}.jsonl"
-    return Written(copy.session, {copy.home / name: as_lines(records)})
+    return Written(copy.session, {copy.home / name: as_lines(lines)})
 
 
 _EVENTS = wiring.claude_events(without=["PostToolUseFailure"])

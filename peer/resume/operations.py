@@ -101,7 +101,7 @@ async def resume_plan(
             return moved(capture.redact(text))
 
         opening = [
-            f"This continues a session with {origin}, of {moment(source.ended):%Y-%m-%d}, now in {here.cwd}.",
+            f"This continues a session of {origin} ({moment(source.ended):%Y-%m-%d}), now in {here.cwd}.",
             *notes,
         ]
         messages = list(open_messages(index, history, here, injected))
