@@ -8,8 +8,15 @@ from collections.abc import Iterator
 
 from cli import client
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from cli.errands import Errand
+
 GROUP = "AGENTS"
 HANDSHAKE = "initialize", "notifications/initialized"
+DELEGATED = "peer/delegated"  # in a result's `_meta`
 LINGER_SECONDS = 10  # for answers that are still due when the input ends
 
 
@@ -25,7 +32,7 @@ class Lines:
         self._parts.append(rest)
 
 
-def _fields(line: bytes) -> dict[str, object]:
+def _fields(line: bytes) -> "dict[str, Any]":
     try:
         message = json.loads(line)
     except (ValueError, RecursionError):
@@ -42,6 +49,7 @@ class Relay:
         self.answers = Lines()
         self.handshake: list[bytes] = []
         self.pending: set[str] = set()  # request ids, as JSON
+        self.errands: dict[str, Errand] = {}  # by request id
 
     def connect(self) -> client.Connection:
         self.connection, self.answers = client.connect("mcp", connection=self.name), Lines()
@@ -53,19 +61,30 @@ class Relay:
 
     def run(self) -> None:
         requests, deadline = Lines(), None
-        while deadline is None or (self.pending and time.monotonic() < deadline):
+        while deadline is None or ((self.pending or self.errands) and time.monotonic() < deadline):
             peer = [self.connection.socket.fileno()] if self.connection else []
-            ready, _, _ = select.select(peer if deadline else [*peer, 0], [], [], 1 if deadline else None)
+            errands = {errand.fileno(): id for id, errand in self.errands.items()}
+            ready, _, _ = select.select([*peer, *errands, *([] if deadline else [0])], [], [], 1 if deadline else None)
+            for id in (errands[descriptor] for descriptor in ready if descriptor in errands):
+                if line := self.errands[id].advance():
+                    del self.errands[id]
+                    client.write(1, line)
             if peer and peer[0] in ready:
                 self.from_peer()
-            elif ready:
+            elif 0 in ready:
                 data = os.read(0, 1 << 16)
                 deadline = None if data else time.monotonic() + LINGER_SECONDS
                 for line in filter(bytes.strip, requests.feed(data or b"\n")):
                     self.from_agent(line)
+        for errand in self.errands.values():
+            errand.cancel()
 
     def from_agent(self, line: bytes) -> None:
         message = _fields(line)
+        if message.get("method") == "notifications/cancelled" and isinstance(message.get("params"), dict):
+            self.pending.discard(id := json.dumps(message["params"].get("requestId")))
+            if errand := self.errands.pop(id, None):
+                errand.cancel()
         if "id" in message and "method" in message:
             self.pending.add(json.dumps(message["id"]))
         try:
@@ -81,9 +100,16 @@ class Relay:
         except OSError:
             data = b""
         for line in self.answers.feed(data):
-            if "method" not in (message := _fields(line)):
-                self.pending.discard(json.dumps(message.get("id")))
-            client.write(1, line)
+            message = _fields(line)
+            id, work = json.dumps(message.get("id")), message.get("result", {}).get("_meta", {}).pop(DELEGATED, None)
+            if not work:
+                client.write(1, line)
+            elif id in self.pending:  # and not cancelled meanwhile
+                from cli.errands import Errand
+
+                self.errands[id] = Errand(message, **work)
+            if "method" not in message:
+                self.pending.discard(id)
         if not data:
             self.lost("Peer restarted before it answered. Call again.")
 

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from typing import Any, cast
 
 import anyio
@@ -17,7 +18,7 @@ from crdt.errors import PeerError
 from crdt.messages import Speaker
 from peer import VERSION
 from peer.api.call import Call
-from peer.api.operation import Access, Operation, tools
+from peer.api.operation import Access, Delegated, Operation, tools
 from peer.api.pages import page_of
 from peer.stats.service import Served, Tally
 from peer.tokens import tokens_in
@@ -35,7 +36,7 @@ INSTRUCTIONS = (
 def definition(tool: Operation) -> types.Tool:
     schema = msgspec.json.schema(tool.arguments)["$defs"][tool.arguments.__name__]
     properties = {name: _terse(field) for name, field in schema["properties"].items()}
-    reads = tool.access is Access.READ
+    reads, asks = tool.access is Access.READ, tool.access is Access.ADMIN
     if reads:
         properties["page"] = {"type": "integer"}
     return types.Tool(
@@ -44,8 +45,15 @@ def definition(tool: Operation) -> types.Tool:
         input_schema={"type": "object", "properties": properties, "required": schema["required"]},
         annotations=types.ToolAnnotations(read_only_hint=True)
         if reads
-        else types.ToolAnnotations(destructive_hint=False, open_world_hint=False),
+        else types.ToolAnnotations(destructive_hint=asks, open_world_hint=asks),
     )
+
+
+def _offered(call: Call) -> dict[str, Operation]:
+    found = {name: tool for name, tool in tools().items() if not tool.offered}
+    with suppress(PeerError):  # broken settings turn nothing on
+        found |= {name: tool for name, tool in tools().items() if tool.offered and tool.offered(call.machine)}
+    return found
 
 
 def _terse(field: dict[str, Any]) -> dict[str, Any]:
@@ -78,13 +86,16 @@ async def serve(
     """Serve one agent until it hangs up, on this process's stdio if no streams are given."""
 
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[definition(tool) for tool in tools().values()])
+        return types.ListToolsResult(tools=[definition(tool) for tool in _offered(call).values()])
 
     async def call_tool(_: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
         thread = (params.meta or {}).get("threadId")
         caller = replace(call, speaker=Speaker("codex", thread)) if isinstance(thread, str) else call
         try:
-            return _text(await _run(caller, params.name, dict(params.arguments or {}), render))
+            answer = await _run(caller, params.name, dict(params.arguments or {}), render)
+            if isinstance(answer, Delegated):
+                return types.CallToolResult(content=[], _meta={"peer/delegated": asdict(answer)})
+            return _text(answer)
         except PeerError as error:
             return _text(f"{error} {error.hint}".strip(), failed=True)
         except Exception as error:
@@ -99,11 +110,12 @@ async def serve(
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-async def _run(call: Call, name: str, arguments: dict[str, Any], render: Callable[[object], str]) -> str:
-    if not (tool := tools().get(name)):
-        raise PeerError(f"There is no tool called {name!r}.", hint=f"The tools are {', '.join(tools())}.")
+async def _run(call: Call, name: str, arguments: dict[str, Any], render: Callable[[object], str]) -> str | Delegated:
+    if not (tool := _offered(call).get(name)):
+        raise PeerError(f"There is no tool called {name!r}.", hint=f"The tools are {', '.join(_offered(call))}.")
     if tool.access is not Access.READ:
-        return render(await tool(call, arguments))
+        result = await tool(call, arguments)
+        return result if isinstance(result, Delegated) else render(result)
     try:
         page = msgspec.convert(arguments.pop("page", None) or 1, int, strict=False)
     except msgspec.ValidationError as error:

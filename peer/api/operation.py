@@ -9,7 +9,7 @@ or None when the operation has emitted all that it has to show.
 """
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from functools import cached_property
@@ -22,6 +22,7 @@ from msgspec import Meta, Struct
 from crdt.errors import BadArguments
 from peer.api.call import Call, Face
 from peer.features import load_all
+from peer.machine import Machine
 
 
 class Group(StrEnum):
@@ -41,7 +42,7 @@ class Group(StrEnum):
 class Access(Enum):
     READ = auto()  # changes nothing, and also runs where the background peer cannot be reached
     WRITE = auto()
-    ADMIN = auto()  # for the person alone, never for an agent's tool or token
+    ADMIN = auto()  # for the person alone, never for an agent's token; a tool of this kind asks the person
 
 
 def described(description: str, **limits: Any) -> Meta:
@@ -69,11 +70,23 @@ def _limits_inside(hint: Any) -> Any:
 
 
 @dataclass
+class Delegated:
+    """A tool's result that is a `peer` command line, for the agent's own `peer mcp` process to run."""
+
+    arguments: list[str]
+    fine: Sequence[int] = (0,)  # the exit statuses that are no failure
+
+
+Offered = Callable[[Machine], bool]
+
+
+@dataclass
 class Operation:
     name: str
     group: Group
     access: Access
     function: Function
+    offered: Offered | None = None  # for a tool that the person has to turn on
 
     @property
     def description(self) -> str:
@@ -108,9 +121,11 @@ _operations: dict[str, Operation] = {}
 _tools: dict[str, Operation] = {}
 
 
-def _registrar(table: dict[str, Operation], name: str, group: Group, access: Access) -> Callable[[F], F]:
+def _registrar(
+    table: dict[str, Operation], name: str, group: Group, access: Access, offered: Offered | None = None
+) -> Callable[[F], F]:
     def register(function: F) -> F:
-        table[name] = Operation(name, group, access, function)
+        table[name] = Operation(name, group, access, function, offered)
         return function
 
     return register
@@ -120,9 +135,9 @@ def operation(name: str, group: Group, access: Access = Access.WRITE) -> Callabl
     return _registrar(_operations, name, group, access)
 
 
-def tool(name: str, access: Access = Access.WRITE) -> Callable[[F], F]:
+def tool(name: str, access: Access = Access.WRITE, *, offered: Offered | None = None) -> Callable[[F], F]:
     """Offer a function over MCP. Agents pay for every definition, so a tool is a terse face on operations."""
-    return _registrar(_tools, name, Group.HIDDEN, access)
+    return _registrar(_tools, name, Group.HIDDEN, access, offered)
 
 
 def operations() -> Mapping[str, Operation]:

@@ -43,8 +43,8 @@ class Redactor:
     def redact(self, text: str) -> str:
         return self.redacted(text)[0]
 
-    def redacted(self, text: str) -> tuple[str, int]:
-        """Return the text without its secrets, and how many there were."""
+    def redacted(self, text: str, *, keep_lines: bool = False) -> tuple[str, int]:
+        """Return the text without its secrets, and how many there were. `keep_lines` keeps lines' numbers."""
         data = text.encode(errors="replace")
         if not (secrets := self.secrets(data)):
             return text, 0
@@ -53,6 +53,8 @@ class Redactor:
         for start, end, label in secrets:
             if start >= done:
                 pieces += data[done:start], MARKER % label.encode()
+            if keep_lines:
+                pieces[-1] += b"\n" * data.count(b"\n", max(start, done), end)
             done = max(done, end)
         return b"".join([*pieces, data[done:]]).decode(errors="replace"), len(pieces) // 2
 

@@ -1,6 +1,8 @@
 """Recognising what Peer itself put into a transcript. Stored again, memory would feed on itself."""
 
 import re
+import shlex
+from contextlib import suppress
 
 _LESS, _MORE = r"(?:<|&lt;|\\+u003c|\\+x3c)", r"(?:>|&gt;|\\+u003e|\\+x3e)"
 _FRAME = re.compile(rf"{_LESS}(\\{{0,8}}/)?peer-memory(?:{_MORE}|(?= )( \w+=)?)".replace(r"\\+", r"\\{1,8}"), re.I)
@@ -8,9 +10,16 @@ _TOOL = re.compile(r"(?:mcp(?:__?|[-:./]))?peer(?:__?|[-:./])\w", re.I)
 _INVOCATION = re.compile(
     r"""(?:^|[;&|(`{]|\b(?:do|then|else|sudo|env|exec|command|time|xargs|run|uvx|timeout[ ]\S+)[ ]|[ ]-l?c[ ]["'])
         [ \t]{0,80}(?:\w{1,80}=\S{0,400}[ ]){0,8}["']?(?:[\w.~${}/-]{0,400}/)?peer["']?[ ]+
-        (?![=:<>+*|&(-][^-h]|(?:start|stop|serve|status|index|rebuild|sync|pair|install|uninstall|doctor|update|sources)\b)
+        (?![=:<>+*|&(-][^-h]|(?:start|stop|serve|status|index|rebuild|sync|pair|install|uninstall|doctor|update|sources
+          |read|grep|expand)\b)
         (?P<arguments>(?:[^"';&|\n)`\\]++|\\.|"(?:[^"\\]++|\\.)*+"|'[^']*+')*+)""",
     re.X | re.M | re.S,
+)
+_ROUTED = re.compile(
+    r"""(?P<before>(?:^|[;&|({\n]|\b(?:do|then|else|time|env)[ ])[ \t]{0,80}(?:\w{1,80}=\S{0,400}[ ]){0,8})
+        (?:[\w.~${}/-]{0,400}/)?peer[ ]+run[ ]+(?:--(?:timeout|depth)[ =]\S+[ ]+|--json[ ]+)*(?:--[ ]+|(?!-))
+        (?:(?P<script>(?:"(?:[^"\\]++|\\.)*+"|'[^']*+'|\\')++)(?=[ ]*(?:$|[;&|)\n]|\d?>)))?""",
+    re.X | re.S,
 )
 
 
@@ -33,11 +42,22 @@ def is_own_tool(name: str) -> bool:
     return bool(_TOOL.match(name))
 
 
+def without_router(script: str) -> str:
+    """Return a script with each `peer run -- COMMAND` as the command itself."""
+    return _ROUTED.sub(_unquoted, script) if "peer" in script else script
+
+
+def _unquoted(found: re.Match[str]) -> str:
+    with suppress(ValueError):
+        return found["before"] + "".join(shlex.split(found["script"] or ""))
+    return found["before"] + found["script"]
+
+
 def without_own_arguments(script: str) -> tuple[str, bool]:
     """Return a script without what it asks or tells Peer, and whether it may print something remembered."""
     if "peer" not in script:
         return script, False
-    shortened, count = _INVOCATION.subn(_shortened, script)
+    shortened, count = _INVOCATION.subn(_shortened, without_router(script))
     return shortened, count > 0
 
 

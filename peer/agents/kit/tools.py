@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from peer.agents.kit.own_text import is_own_tool
 from peer.agents.kit.transcript import Change, Transcript
 from peer.agents.kit.values import UNREADABLE, parse
 
@@ -21,6 +22,7 @@ EDITS = frozenset(
 )
 PATCHES = frozenset("apply_patch applypatch patch".split())
 
+_ROUTED = {"run": "shell", "read": "read"}  # Peer's own tools that stand in for an agent's
 _PATH = "file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file", "filepath"
 _OLD = "old_string", "oldString", "old_str", "old_text", "oldText"
 _NEW = "new_string", "newString", "new_str", "new_text", "newText", "content", "contents", "file_text", "new_source"
@@ -34,7 +36,7 @@ _EXIT = re.compile(r"(?:exit code:?|exited with (?:exit )?code:?) (-?\d{1,10})\b
 def call(out: Transcript, name: str, arguments: object, id: str | None = None) -> None:
     """Record a call as a command, read or edit where its name and arguments say so, and else as a tool."""
     fields = fields_of(arguments)
-    known = name.lower()
+    known = _ROUTED.get(re.split(r"[-_:./]", name)[-1], name) if is_own_tool(name) else name.lower()
     if known in SHELLS and (script := script_of(fields.get("command") or fields.get("cmd"))):
         patch = changes_of_patch(script) if script.startswith("apply_patch") else None
         return out.edit(patch, id) if patch else out.command(script, id)

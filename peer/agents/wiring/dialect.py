@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from peer.agents.kit import tools
-from peer.agents.kit.own_text import is_own_tool, without_frames
+from peer.agents.kit.own_text import is_own_tool, without_frames, without_router
 from peer.agents.kit.values import text_of
 from peer.hooks.moment import Answer, Moment, Tool, When
 
@@ -106,7 +106,7 @@ def _tool(payload: Payload, cwd: str) -> Tool | None:
     return Tool(
         name=name,
         arguments=arguments,
-        command=script,
+        command=without_router(script),
         reads=absolute(named) if known in tools.READS and named else "",
         edits=tuple(map(absolute, edited)),
         output=_output(_any(payload, "error", "tool_response", "toolResponse", "tool_output", "toolResult")),
