@@ -1,0 +1,1 @@
+"""Writing the memory out as plain files."""

@@ -1,0 +1,164 @@
+"""What leaves Peer in a file: the part of the memory that was asked for and may be seen, redacted once more."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from crdt.entry import SpaceId
+from crdt.erasure import PERMANENT, SCRUB
+from crdt.errors import Malformed
+from crdt.forgetting import attached
+from crdt.items import ITEM, merged_update, read_item
+from crdt.keys import DeviceId
+from crdt.membership import marked
+from crdt.scrubs import can_hold_secrets, unwrap
+from crdt.secrets import masked_text
+from crdt.sessions import CHUNK, Chunk, Place, standing
+from crdt.store import Store, marks
+from index.bodies import record_at, records_of
+from index.reader import Index
+from index.scope import EVERYTHING, Scope, Visibility
+from index.sources import Source
+from peer.capture.redaction import redactor_for
+from peer.capture.settings import CaptureSettings
+from peer.exporting.lines import Content, EntryLine, ItemLine, SessionLine, exact_time, plain, plain_event, with_texts
+from peer.machine import Machine
+from peer.spaces.rules import RULES
+from peer.spaces.service import Spaces
+
+
+def cleaner(machine: Machine) -> Callable[[str], str]:
+    """Return what rids a text of secrets, by today's patterns and all that was forgotten. Any thread may call it."""
+    redact = redactor_for(machine.settings(CaptureSettings).redact).redact
+    fingerprints = list(machine.replica.fingerprints)
+    return (lambda text: masked_text(redact(text), fingerprints)) if fingerprints else redact
+
+
+class Selection:
+    """Make it on the event loop, then `choose` and read it from one thread at a time. It holds one entry at once."""
+
+    def __init__(self, machine: Machine, index: Index, scope: Scope) -> None:
+        self.clean, self.scope = cleaner(machine), scope
+        self.sessions: dict[bytes, list[Source]] = {}  # the latest first, each with its readings in order
+        self.items: list[Source] = []
+        self.withheld = self.unreadable = 0
+        self._store, self._machines = Store.open(machine.log_path), index.machines
+        self._spaces = {space: machine.service(Spaces).name_of(space) for space in machine.replica.rosters}
+        self._suspects, self._own = marked(machine.replica), machine.replica.personal.ever_admins
+        self._arrivals: dict[int, list[int]] = {}
+        self._subjects: set[bytes] | None = None  # None: all
+        self._place = lru_cache(64)(self._clean_place)
+
+    def choose(self, index: Index) -> None:
+        everyone = replace(self.scope, visibility=Visibility())
+        held = index.sources(everyone)
+        seen = list(filter(self.scope.visibility.allows, held))
+        self.withheld = len({one.subject for one in held} - {one.subject for one in seen})
+        items = {number for (number,) in index.db.execute("SELECT source FROM items")}
+        latest = {one.subject: one for one in reversed(seen) if one.id in items and one.subject != RULES}
+        self.items = sorted(latest.values(), key=lambda one: (one.started, one.subject))
+        for source in seen:
+            if source.kind == CHUNK:
+                self.sessions.setdefault(source.subject, []).append(source)
+        for readings in self.sessions.values():
+            readings.sort(key=lambda one: (one.started, one.id))
+        for number, arrival in index.db.execute("SELECT source, arrival FROM chunks ORDER BY position, arrival"):
+            self._arrivals.setdefault(number, []).append(arrival)
+        if everyone != EVERYTHING:
+            self._subjects = {subject for one in seen for subject in (one.subject, attached(one.subject))}
+
+    def close(self) -> None:
+        self._store.close()
+
+    def lines(self, *, rescue: bool = False) -> Iterator[Content]:
+        """What is attached to something comes after it."""
+        for subject in self.sessions:
+            yield from self.session(subject)
+        if rescue:
+            yield from self._rescued()
+        yield from filter(None, map(self.item, self.items))
+        yield from self.entries()
+
+    def session(self, subject: bytes) -> Iterator[SessionLine]:
+        for source in self.sessions[subject]:
+            for arrival in self._arrivals.get(source.id, ()):
+                if record := record_at(self._store, arrival):
+                    origin = self._origin(source.author, source.space, record.entry.hash in self._suspects)
+                    yield self._session_line(record.entry.read(Chunk), origin)
+
+    def item(self, source: Source) -> ItemLine | None:
+        entries = [entry for _, entry in records_of(self._store, source.subject) if entry.header.space == source.space]
+        generation = max((entry.header.generation for entry in entries), default=0)
+        if not (
+            entries := [e for e in entries if e.header.generation == generation and e.header.kind.startswith(ITEM)]
+        ):
+            return None
+        item = read_item(entries)
+        text, fields = self.clean(item.text), with_texts(item.fields, self.clean)
+        return ItemLine(
+            source.kind,
+            source.subject.hex(),
+            exact_time(item.created),
+            exact_time(item.updated),
+            text,
+            plain(dict(sorted(fields.items()))),
+            merged_update(entries) if text and (text, fields) == (item.text, item.fields) else b"",
+            **self._origin(source.author, source.space, source.suspect),
+        )
+
+    def entries(self, kind: str | None = None) -> Iterator[EntryLine]:
+        """Yield what is neither a session nor an item, such as broadcasts and the bytes of assets."""
+        others = CHUNK, *PERMANENT
+        query = f"""SELECT arrival FROM entries JOIN payloads ON entry = id
+                    WHERE kind NOT IN ({marks(others)}) AND kind NOT LIKE '{ITEM}%'
+                    AND (? OR kind IN (?, ?)) ORDER BY clock"""
+        for (arrival,) in self._store.db.execute(query, (*others, not kind, kind, SCRUB)).fetchall():
+            if not (record := record_at(self._store, arrival)):
+                continue
+            header, suspect = record.entry.header, record.entry.hash in self._suspects
+            wanted = header.kind != CHUNK and can_hold_secrets(header.kind) and kind in (None, header.kind)
+            if wanted and self._allows(header.subject, header.space, header.author):
+                try:
+                    body = plain(with_texts(record.entry.read(object), self.clean))
+                except Malformed:
+                    self.unreadable += 1
+                    continue
+                origin = self._origin(header.author, header.space, suspect)
+                yield EntryLine(header.kind, header.subject.hex(), body, **origin)
+
+    def hidden(self) -> list[bytes]:
+        """Return the sessions that another device forgot in bulk, and that are still kept."""
+        return self._store.quarantined_subjects()
+
+    def _rescued(self) -> Iterator[SessionLine]:
+        for subject in self.hidden():
+            chunks, origins = [], {}
+            for entry in (unwrap(entry, self._own) for entry in self._store.quarantined_of(subject)):
+                header = entry.header
+                if header.kind == CHUNK and self._allows(subject, header.space, header.author):
+                    with suppress(Malformed):
+                        chunks.append((header.author, chunk := entry.read(Chunk)))
+                        origins[id(chunk)] = self._origin(header.author, header.space, entry.hash in self._suspects)
+            for chunk in standing(chunks):
+                yield self._session_line(chunk, origins[id(chunk)] | {"rescued": True})
+
+    def _allows(self, subject: bytes, space: SpaceId, author: DeviceId) -> bool:
+        asked = self._subjects is None or subject in self._subjects
+        return asked and self.scope.visibility.allows(Source(0, 0, subject, "", space, author))
+
+    def _origin(self, author: DeviceId, space: SpaceId, suspect: bool) -> dict[str, Any]:
+        return {"machine": self._machines.name(author), "space": self._spaces.get(space, ""), "suspect": bool(suspect)}
+
+    def _clean_place(self, place: Place) -> Place:
+        return msgspec.convert(with_texts(msgspec.to_builtins(place), self.clean), Place)
+
+    def _session_line(self, chunk: Chunk, origin: dict[str, Any]) -> SessionLine:
+        clean = self.clean
+        described = clean(chunk.title), clean(chunk.model), clean(chunk.store), self._place(chunk.place), chunk.parent
+        line = SessionLine(chunk.agent, chunk.session, *described, **origin)
+        line.events = [plain_event(event, clean) for event in chunk.events]
+        return line
