@@ -55,12 +55,14 @@ def item_drafts(
     space: SpaceId = PERSONAL,
     seen: Copies | None = None,
     alike: bool = False,
+    time: int = 0,
 ) -> list[Draft]:
     """Return what brings an item to this text and these fields. Call it inside `log.append_planned`, once per item.
 
     An item that does not exist yet starts in `space`. With `seen`, the change is made to that earlier state and
     merges with what has happened since, as when a person has had the text open in an editor.
     `alike` is for a derived subject, whose first text another machine may write too: it then stands once.
+    `time` dates a new item that was first written elsewhere.
     """
     replica = machine.replica
     writer = WRITER ^ int.from_bytes(replica.me[:4])  # one process may hold several machines
@@ -69,9 +71,8 @@ def item_drafts(
     if not (copies := copies_of(replica, subject)):
         if seen or replica.generation(subject) is None:
             raise PeerError("That has been forgotten, so nothing was written.", hint="See `peer forget --list`.")
-        return [
-            Draft(kind, subject, body, space) for body in _first_updates(wall_ms(), text, fields, writer, alike=alike)
-        ]
+        bodies = _first_updates(time or wall_ms(), text, fields, writer, alike=alike)
+        return [Draft(kind, subject, body, space) for body in bodies]
     drafts = []
     for held, entries in copies.items():
         if replica.rosters[held].local or replica.me in replica.rosters[held].members:

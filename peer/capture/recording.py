@@ -203,7 +203,7 @@ class Recording(Transcript):
         described = crc32(repr((opened.title, stream.parent)).encode()) if opened.title else stream.described
         if events or (stream.position and described != stream.described):
             stream.described = described
-            for run in _runs(events):
+            for run in runs(events):
                 bodies.append(pack(self._chunk(session, opened, run)))
                 stream.position += len(run)
         self.title_waits |= bool(opened.title and not stream.position)
@@ -247,7 +247,7 @@ def _clipped(text: str, limit: int) -> str:
     return head.decode(errors="ignore") + CUT + tail.decode(errors="ignore")
 
 
-def _runs(events: list[Event]) -> Iterator[list[Event]]:
+def runs(events: list[Event]) -> Iterator[list[Event]]:
     """Cut events into chunks. A result stays with the call before it, as long as the chunk can hold it."""
     start = size = 0
     for number, event in enumerate(events):
