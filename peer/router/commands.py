@@ -89,7 +89,8 @@ def _diff(output: Output, room: Room) -> list[str]:
     shown = [
         f"{at}: {cut(path, room.width)} +{signs['+']} -{signs['-']}" for path, at, signs in files[: 4 * room.items]
     ]
-    return [f"{counted(len(files), 'file')} changed, +{added:,} -{removed:,}", *shown]
+    rest = [f"and {len(files) - len(shown):,} more"] * (len(files) > len(shown))
+    return [f"{counted(len(files), 'file')} changed, +{added:,} -{removed:,}", *shown, *rest]
 
 
 def _listing(output: Output, room: Room) -> list[str]:

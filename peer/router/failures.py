@@ -7,7 +7,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from index.answers.errors import COMPLAINT, VERDICT, error_key
+from index.answers.errors import COMPLAINT, VERDICT
 
 MAX_CANDIDATES = 2000
 _FAILED_TEST = (
@@ -18,6 +18,8 @@ _CRASH = (
     r"^(?:\[\S+\] )?(?:panic: |fatal error: |WARNING: DATA RACE|E   +\S|[\w.]*(?:Error|Exception)(?:: |$))"
     r"| panicked at "
 )
+_MESSAGE = r"^(?:\[\S+\] )?[ \t]*\S+\.\w+:\d+:"
+_ASSERTION = rf"{_MESSAGE}.*(?i:\b(?:expected|want|got|should|must|failed|mismatch|assert\w*)\b)"
 _TOTALS = (
     r"^(?:\[\S+\] )?[= ]*(?:(?:Tests?:?|test result: \w+\.) +)?\d+ (?:passed|failed|passing|failing|examples?,)"
     r"|^Ran \d+ tests? in|^(?:OK|FAILED) \(\w+=|^[#ℹ] (?:pass|fail) \d+$|Tests run: \d+, Failures"
@@ -65,22 +67,37 @@ def errors(text: str, lines: list[str], stderr_at: int, count: int, *, failed: b
     each stream: a failed test, a crash, a verdict, any complaint. After exit status 0, a complaint is not enough.
     """
     data = text.encode()
-    patterns = [_FAILED_TEST, _CRASH, VERDICT, COMPLAINT] if failed else [VERDICT]
-    kinds = [[at for at in matching(one, data) if not _HARMLESS.match(lines[at][:400])] for one in patterns]
-    firsts = {
-        next((at for at in kind if at >= start), None) for kind in kinds for start in {0, min(stderr_at, len(lines))}
-    }
+
+    def found(pattern: str) -> list[int]:
+        return [at for at in matching(pattern, data) if not _HARMLESS.match(lines[at][:400])]
+
+    verdicts = found(VERDICT)
+    if not (failed or verdicts):
+        return []
+    tests = found(_FAILED_TEST)
+    kinds = [tests, found(_CRASH), verdicts, found(COMPLAINT) if failed else []]
+    firsts = (next((at for at in kind if at >= start), None) for kind in kinds for start in (0, stderr_at))
     kept = {at for at in firsts if at is not None}
-    leading = next((kind for kind in kinds if kind), [])
-    kept.update(_explanation(lines, leading[0], count) if leading else ())
-    distinct = {error_key(lines[at]) + lines[at].strip()[:60]: at for at in reversed(leading[: 10 * count])}
-    return sorted(kept.union(sorted(distinct.values())[:count]))
+    if leading := next((kind for kind in kinds if kind), []):
+        distinct = {lines[at].strip()[:200]: at for at in reversed(leading[: 10 * count])}
+        kept.update(sorted(distinct.values())[:count], range(leading[0] + 1, min(leading[0] + 3, len(lines))))
+    # A test's messages start with their place, and its assertions are among them with nothing to mark them.
+    kept.update(found(_ASSERTION)[: count // 2 + 1])
+    if tests:
+        kept.update(_messages(lines, tests[0], found(_MESSAGE), count))
+    # One that ends in a colon says the rest beneath.
+    kept.update(below for at in list(kept) if lines[at].rstrip().endswith(":") for below in (at + 1, at + 2))
+    return sorted(at for at in kept if at < len(lines))
 
 
-def _explanation(lines: list[str], at: int, count: int) -> list[int]:
-    """Return what follows an error's first line. Of a long indented report, the end holds the assertion."""
-    indent, end = len(lines[at]) - len(lines[at].lstrip()), at + 1
-    while end < min(len(lines), at + MAX_CANDIDATES) and not lines[end][: indent + 1].strip():
+def _messages(lines: list[str], verdict: int, messages: list[int], count: int) -> list[int]:
+    """Return a failed test's last messages: those under its verdict, or in a verbose run those since it began."""
+    end = verdict + 1
+    while end < len(lines) and not lines[end][:1].strip():
         end += 1
-    report = [index for index in range(at + 1, end) if lines[index].strip()]
-    return [*report[:count], *report[-2:]] or list(range(at + 1, min(at + 3, len(lines))))
+    if not (own := [at for at in messages if verdict < at < end]):
+        name = lines[verdict].partition("FAIL: ")[2].partition(" ")[0]
+        begun = (at for at in range(verdict) if lines[at].startswith("=== RUN") and lines[at].endswith(f" {name}"))
+        start = next(begun, verdict)
+        own = [at for at in messages if start < at < verdict]
+    return own[-count:]
