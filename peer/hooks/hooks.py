@@ -165,6 +165,14 @@ async def earlier_fix(call: HookCall) -> list[Piece]:
     return await _advised(call, "the same error was cleared before", partial(advice.after_failure, output=output))
 
 
+@contributor(When.PROMPT)
+async def pasted_error(call: HookCall) -> list[Piece]:
+    if not has_verdict(prompt := call.moment.prompt[:MAX_OUTPUT]) or prompt.startswith(NOT_TYPED):
+        return []
+    find = partial(advice.after_failure, output=prompt)
+    return await _advised(call, "the error in the prompt was cleared before", find)
+
+
 @contributor(When.BEFORE_COMPACTION)
 async def note_commit(call: HookCall) -> None:
     call.machine.service(Hooks).note_commit(call)

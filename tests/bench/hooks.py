@@ -3,7 +3,8 @@
     python -m tests.bench.hooks REAL_HOME UNRELATED_HOME [--deja BINARY] [--save FILE]
 
 The sessions in REAL_HOME are replayed twice: every prompt against the largest project of UNRELATED_HOME, and the
-latest of them, tool calls included, against the earlier ones.
+latest of them, tool calls included, against the earlier ones. Then the coding questions whose answer lies in the
+earlier ones are sent as prompts.
 """
 
 import argparse
@@ -13,16 +14,19 @@ import resource
 import statistics
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from cli import client
+from crdt.sessions import session_subject
+from index.reader import printed_id
 from peer.agents.kit.values import text_of
 from tests.bench.table import markdown
 from tests.bench.tools import Deja, Peer, add_tool_options, copy_history
 
 EARLIER = 0.75  # the share of sessions that make the related history
 TIMED_PROMPTS = 60
+QUESTIONS = Path(__file__).with_name("coding_questions.jsonl")
 
 
 def records_of(path):
@@ -90,6 +94,21 @@ def rows_of(history, told):
         yield history, event, len(sizes), f"{1 - len(spoken) / len(sizes):.1%}", sum(spoken) // 4 // max(len(spoken), 1)
 
 
+def recalled(earlier):
+    """Yield, for each kind of question, how often the hook gave a session that answers it, others, or nothing."""
+    folders = {path.stem: first_value(path, "cwd") for path in earlier}
+    outcomes = defaultdict(Counter)
+    for number, question in enumerate(map(json.loads, QUESTIONS.read_text().splitlines())):
+        if question["half"] == "report" and (gold := [one for one in question["gold"] if one in folders]):
+            session = {"session_id": f"asked-{number}", "cwd": folders[gold[0]]}
+            ask(session | {"hook_event_name": "SessionStart"})
+            text = ask(session | {"hook_event_name": "UserPromptSubmit", "prompt": question["question"]})
+            found = any(printed_id(session_subject("claude", one)) in text for one in gold)
+            outcomes[question["kind"]]["answer" if found else "other" if text else "silent"] += 1
+    for kind, counts in sorted(outcomes.items()):
+        yield kind, counts["answer"], counts["other"], counts["silent"]
+
+
 def tokens_per_turn(told):
     return sum(len(text.encode()) for _, text in told) / 4 / sum("prompt" in payload for payload, _ in told)
 
@@ -147,9 +166,11 @@ def main():
             peer.index()
             peer.settle()
             related = replay(peer, sessions[cut:])
+            answers = list(recalled(paths[:cut]))
     rows = [*rows_of("unrelated", unrelated), *rows_of("related", related)]
     print(markdown(["History", "Hook", "Calls", "Silent", "Tokens when it speaks"], rows))
     print(f"\nTokens per turn: {tokens_per_turn(unrelated):.0f} unrelated, {tokens_per_turn(related):.0f} related\n")
+    print(markdown(["Question as a prompt", "Its session", "Only others", "Silent"], answers), end="\n\n")
     print(markdown(["Prompt hook", "Median ms", "95th percentile", "CPU ms"], times))
     if options.save:
         options.save.write_text(json.dumps({"unrelated": unrelated, "related": [one for one in related if one[1]]}))
