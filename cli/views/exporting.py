@@ -1,13 +1,19 @@
 from collections.abc import Iterator
 
-from cli.output import Line, counted, view, warning
+from cli.output import Line, counted, one_line, view, warning
 from peer.exporting.operations import Exported
 
 NOUNS = {"saved": "saved session"}
 
 
 def amounts(counts: dict[str, int]) -> str:
-    return ", ".join(counted(count, NOUNS.get(kind, kind)) for kind, count in counts.items() if count) or "nothing"
+    """A part, such as `asset.piece`, goes without saying beside its whole."""
+    shown = {kind: count for kind, count in counts.items() if count and ("." not in kind or len(counts) == 1)}
+    return ", ".join(counted(count, NOUNS.get(kind, kind)) for kind, count in shown.items()) or "nothing"
+
+
+def skipped(reasons: dict[str, int]) -> Iterator[Line]:
+    return (warning(f"Skipped {count:,}: {one_line(reason)}") for reason, count in reasons.items())
 
 
 @view
@@ -20,5 +26,4 @@ def exported(result: Exported) -> Iterator[Line]:
         yield warning(f"Another machine forgot {counted(result.hidden, 'session')} in bulk. --rescue includes them.")
     if result.withheld:
         yield warning(f"The trust policy withheld {result.withheld:,} more.")
-    if result.unreadable:
-        yield warning(f"{counted(result.unreadable, 'entry', 'entries')} could not be read. See `peer verify`.")
+    yield from skipped(result.skipped)

@@ -46,7 +46,8 @@ def erased(result: ErasedList) -> Iterator[Line]:
     )
     if result.until:
         sessions = counted(result.quarantined, "session")
-        yield warning(f"Another machine erased {sessions} in bulk. `peer export` rescues them until {result.until:%F}.")
+        rescue = f"`peer export --rescue` saves them until {result.until:%F}."
+        yield warning(f"Another machine erased {sessions} in bulk. {rescue}")
 
 
 @view

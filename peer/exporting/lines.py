@@ -11,6 +11,7 @@ from crdt.sessions import Event, Parent, Place, Tokens
 from peer.times import LATEST_MS
 
 VERSION = 1
+SECRET_BYTES = "part of a file that holds a secret"
 HEX, BASE64, MAX_HEX = "$hex", "$base64", 64
 EPOCH, MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
 
@@ -120,6 +121,14 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list | tuple):
         return [with_texts(inner, change) for inner in value]
     return change(value) if isinstance(value, str) else value
+
+
+def hides_secret(value: Any, clean: Callable[[str], str]) -> bool:
+    """Say whether some bytes are text with a secret in it. They cannot be changed, as a checksum covers them."""
+    if isinstance(value, bytes):
+        return len(value) > MAX_HEX and b"\0" not in value and clean(text := value.decode(errors="replace")) != text
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(hides_secret(one, clean) for one in inner)
 
 
 def plain(value: Any) -> Any:

@@ -1,5 +1,4 @@
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -27,7 +26,7 @@ class Exported(Struct):
     rescued: int
     hidden: int  # sessions that --rescue would add
     withheld: int  # by the trust policy
-    unreadable: int
+    skipped: dict[str, int]  # by reason
 
 
 @contextmanager
@@ -99,6 +98,6 @@ async def export(
         with (_jsonl if format == "jsonl" else _markdown)(target) as add:
             async for _ in in_steps(write()):
                 call.progress("Exporting", len(names[CHUNK]), len(selection.sessions))
-        counts = Counter({kind: len(found) for kind, found in names.items()})
+        counts = {kind: len(found) for kind, found in names.items()}
         hidden = 0 if rescue else len(selection.hidden())
-    return Exported(str(target), format, dict(counts), len(rescued), hidden, selection.withheld, selection.unreadable)
+    return Exported(str(target), format, counts, len(rescued), hidden, selection.withheld, dict(selection.skipped))

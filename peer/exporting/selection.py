@@ -1,5 +1,6 @@
 """What leaves Peer in a file: the part of the memory that was asked for and may be seen, redacted once more."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -25,7 +26,18 @@ from index.scope import EVERYTHING, Scope, Visibility
 from index.sources import Source
 from peer.capture.redaction import redactor_for
 from peer.capture.settings import CaptureSettings
-from peer.exporting.lines import Content, EntryLine, ItemLine, SessionLine, exact_time, plain, plain_event, with_texts
+from peer.exporting.lines import (
+    SECRET_BYTES,
+    Content,
+    EntryLine,
+    ItemLine,
+    SessionLine,
+    exact_time,
+    hides_secret,
+    plain,
+    plain_event,
+    with_texts,
+)
 from peer.machine import Machine
 from peer.spaces.rules import RULES
 from peer.spaces.service import Spaces
@@ -45,7 +57,8 @@ class Selection:
         self.clean, self.scope = cleaner(machine), scope
         self.sessions: dict[bytes, list[Source]] = {}  # the latest first, each with its readings in order
         self.items: list[Source] = []
-        self.withheld = self.unreadable = 0
+        self.withheld = 0
+        self.skipped: Counter[str] = Counter()
         self._store, self._machines = Store.open(machine.log_path), index.machines
         self._spaces = {space: machine.service(Spaces).name_of(space) for space in machine.replica.rosters}
         self._suspects, self._own = marked(machine.replica), machine.replica.personal.ever_admins
@@ -93,9 +106,8 @@ class Selection:
     def item(self, source: Source) -> ItemLine | None:
         entries = [entry for _, entry in records_of(self._store, source.subject) if entry.header.space == source.space]
         generation = max((entry.header.generation for entry in entries), default=0)
-        if not (
-            entries := [e for e in entries if e.header.generation == generation and e.header.kind.startswith(ITEM)]
-        ):
+        entries = [one for one in entries if one.header.generation == generation and one.header.kind.startswith(ITEM)]
+        if not entries:
             return None
         item = read_item(entries)
         text, fields = self.clean(item.text), with_texts(item.fields, self.clean)
@@ -123,10 +135,14 @@ class Selection:
             wanted = header.kind != CHUNK and can_hold_secrets(header.kind) and kind in (None, header.kind)
             if wanted and self._allows(header.subject, header.space, header.author):
                 try:
-                    body = plain(with_texts(record.entry.read(object), self.clean))
+                    body = record.entry.read(object)
                 except Malformed:
-                    self.unreadable += 1
+                    self.skipped["unreadable entry"] += 1
                     continue
+                if hides_secret(body, self.clean):
+                    self.skipped[SECRET_BYTES] += 1
+                    continue
+                body = plain(with_texts(body, self.clean))
                 origin = self._origin(header.author, header.space, suspect)
                 yield EntryLine(header.kind, header.subject.hex(), body, **origin)
 

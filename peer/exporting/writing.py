@@ -4,7 +4,7 @@ import asyncio
 import os
 import tempfile
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import IO, TypeVar
@@ -19,14 +19,14 @@ STEP_SECONDS = 0.1
 T = TypeVar("T")
 
 
-async def in_steps(work: Iterator[T], full: Callable[[T], bool] = lambda _: False) -> AsyncIterator[list[T]]:
-    """Yield what slow work has given in each short while, or until it is `full`. None of it runs between two."""
+async def in_steps(work: Iterator[T]) -> AsyncIterator[list[T]]:
+    """Yield what slow work has given in each short while. None of it runs while the caller has the turn."""
 
     def step() -> list[T]:
         given, until = [], time.monotonic() + STEP_SECONDS
         for one in work:
             given.append(one)
-            if full(one) or time.monotonic() > until:
+            if time.monotonic() > until:
                 break
         return given
 

@@ -3,6 +3,7 @@ from peer.api.call import Call
 from peer.api.operation import Access, Group, Project, operation
 from peer.indexing.service import Indexing
 from peer.recall.scopes import Agent, MachineName, Since, scope_of
+from peer.router.service import Router
 from peer.stats.counting import first_day, stats_of
 from peer.stats.results import Recalls, Stats
 from peer.stats.service import Served, Tally
@@ -10,10 +11,11 @@ from peer.times import parse_time
 
 
 def _recalls(call: Call, since: str | None) -> Recalls:
-    tally, day = call.machine.service(Tally), first_day(parse_time(since) if since else None)
-    injected, answered, saved = (tally.since(day, what) for what in (Served.INJECTED, Served.ANSWERED, Served.SAVED))
+    start = parse_time(since) if since else 0
+    injected, answered = (call.machine.service(Tally).since(first_day(start), what) for what in Served)
+    saved = call.machine.service(Router).savings(start).saved_tokens
     times = injected.times, answered.times
-    return Recalls(sum(times), *times, injected.tokens, answered.tokens, saved.tokens)
+    return Recalls(sum(times), *times, injected.tokens, answered.tokens, saved)
 
 
 @operation("stats", Group.UPKEEP, Access.READ)

@@ -14,7 +14,6 @@ SAVE_SECONDS = 2  # one write for a burst of hooks
 class Served(StrEnum):
     INJECTED = "injected"  # by a hook, unasked
     ANSWERED = "answered"  # to a reading tool
-    SAVED = "saved"  # what a digest kept out of a context; negative when it is expanded after all
 
 
 class Count(NamedTuple):

@@ -1,0 +1,1 @@
+"""Taking in what other memory tools kept, single transcripts, and exports of Peer itself."""

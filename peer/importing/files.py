@@ -1,0 +1,63 @@
+"""Reading other tools' files. What cannot be read is counted, and stops nothing else."""
+
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import msgspec
+
+from peer.agents.kit.lines import MAX_LINE
+from peer.agents.kit.values import UNREADABLE, parse
+from peer.importing.report import Report
+
+MAX_TEXT_FILE = 64 << 20
+T = TypeVar("T")
+
+
+def lines_in(file: BinaryIO, report: Report) -> Iterator[tuple[int, bytes]]:
+    """Yield each line that is not blank, with its offset."""
+    offset = 0
+    while line := file.readline(MAX_LINE):
+        if len(line) == MAX_LINE and not line.endswith(b"\n"):
+            while (rest := file.readline(MAX_LINE)) and not rest.endswith(b"\n"):
+                pass
+            report.skip(f"line over {MAX_LINE >> 20} MiB")
+        elif line.strip(b" \t\r\n\xef\xbb\xbf\x1a\0"):
+            yield offset, line
+        offset = file.tell()
+
+
+def decoded(line: bytes, shape: type[T] | Any, report: Report) -> T | Any | None:
+    try:
+        return parse(line, shape)
+    except msgspec.ValidationError:
+        report.skip("record of an unexpected shape")
+    except UNREADABLE:
+        report.skip("line that is not JSON")
+    return None
+
+
+def records_in(path: Path, shape: type[T], report: Report) -> Iterator[T]:
+    if path.is_file():
+        with path.open("rb") as file:
+            yield from filter(None, (decoded(line, shape, report) for _, line in lines_in(file, report)))
+
+
+def text_in(path: Path, report: Report) -> str:
+    """A link is not followed: in a cloned folder it could lead to any private file."""
+    if path.is_symlink():
+        report.skip("symbolic link")
+    elif path.is_file():
+        if path.stat().st_size <= MAX_TEXT_FILE:
+            return path.read_text("utf-8-sig", "replace")
+        report.skip(f"file over {MAX_TEXT_FILE >> 20} MiB")
+    return ""
+
+
+def toml_in(path: Path, shape: type[T], report: Report) -> T:
+    try:
+        return msgspec.convert(tomllib.loads(text_in(path, report)), shape)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError):
+        report.skip(f"unreadable {path.name}")
+        return shape()

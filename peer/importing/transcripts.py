@@ -1,0 +1,110 @@
+"""One transcript file from anywhere, read by whichever agent's reader makes the most of it."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import msgspec
+
+from crdt.body import unpack
+from crdt.errors import PeerError
+from crdt.sessions import USAGE, Chunk, session_subject
+from crdt.store import Store
+from peer import agents
+from peer.agents.kit.cursor import Cursor
+from peer.capture.finding import ANY_DEPTH, Found
+from peer.capture.reading import UNSAVED, Job, Step, read_source
+from peer.capture.settings import CaptureSettings
+from peer.importing.admitting import Admission, Plan
+from peer.importing.report import Fate
+
+
+class _Fit(NamedTuple):
+    """How well a reader suits a file; the greater, the better."""
+
+    kinds: int
+    events: int  # less the records that it had to skip
+    held: bool  # its session is known under this agent
+    at_home: bool  # the agent's data folder is named on the way to the file
+    named: int  # how many of the path's last parts are as this agent would have them
+
+
+def _named(path: Path, pattern: str) -> int:
+    parts = [part for part in reversed(pattern.split("/")) if part != ANY_DEPTH]
+    matches = [fnmatchcase(name, part) for name, part in zip(reversed(path.parts), parts, strict=False)]
+    agreeing = parts[: matches.index(False)] if False in matches else parts
+    return sum(1 for part in agreeing if part.split(".")[0] != "*" or part.count(".") > 1)
+
+
+def _candidates(path: Path, agent: str | None) -> Iterator[Found]:
+    for one in [agents.load(agent)] if agent else agents.every():
+        for number, source in enumerate(one.sources):
+            pattern = PurePosixPath(source.pattern)
+            if agent or path.suffix == pattern.suffix or fnmatchcase(path.name, pattern.name):
+                top = [folder for folder in path.parents if folder.name == pattern.parts[0]]
+                store = top[0].parent if top else path.parents[min(len(pattern.parts), len(path.parents)) - 1]
+                yield Found(one.name, str(store), number, str(path))
+
+
+def _steps(found: Found, settings: CaptureSettings) -> Iterator[Step]:
+    return read_source(Job("", found, Cursor(found.agent, found.store)), settings, lambda _key, _session: None)
+
+
+def _cursor(step: Step) -> Cursor | None:
+    return None if bytes(step.cursor) == UNSAVED else msgspec.msgpack.decode(step.cursor, type=Cursor)
+
+
+def _fit(found: Found, store: Store) -> _Fit | None:
+    """Judge by the first step that yields anything, with nothing switched off."""
+    steps = _steps(found, CaptureSettings(chats=True))
+    step = next(step for step in steps if step.last or step.offset or any(part.bodies for part in step.parts))
+    chunks = [unpack(body, Chunk) for part in step.parts for body in part.bodies]
+    kinds = [event.kind for chunk in chunks for event in chunk.events]
+    if not set(kinds) - {USAGE}:
+        return None
+    skipped = sum(cursor.skipped.values()) if (cursor := _cursor(step)) else 0
+    homes = (home.lstrip("~") for home in agents.load(found.agent).stores if home.startswith("~"))
+    return _Fit(
+        len(set(kinds)),
+        len(kinds) - skipped,
+        bool(store.holdings_of(session_subject(found.agent, chunks[0].session))),
+        any(f"{home}/" in found.path for home in homes),
+        _named(Path(found.path), found.source.pattern),
+    )
+
+
+def reader_of(path: Path, agent: str | None, log: Path) -> Found:
+    with closing(Store.open(log)) as store:
+        fits = [(fit, found) for found in _candidates(path, agent) if (fit := _fit(found, store))]
+    if not fits:
+        if agent:
+            raise PeerError(f"{path} holds no session of {agents.load(agent).title}.", hint="Try without --agent.")
+        hint = "Give a MemoryHub, deja or gstack folder, an export of Peer's, or one agent's transcript."
+        raise PeerError(f"{path} is in no format that Peer knows.", hint=hint)
+    # Related agents read each other's files about as well, so what is known of its origin comes first.
+    fits = [pair for pair in fits if pair[0].kinds == max(fit.kinds for fit, _ in fits)]
+    fits = [pair for pair in fits if pair[0].held or pair[0].at_home] or fits
+    best = [found for fit, found in fits if fit == max(fit for fit, _ in fits)]
+    if len(names := sorted({found.agent for found in best})) > 1:
+        raise PeerError(f"{path} could be from {' or '.join(names)}.", hint=f"Say which, as in --agent {names[0]}.")
+    return best[0]
+
+
+def plans(found: Found, admission: Admission) -> Iterator[Plan]:
+    report = admission.report
+    report.total = Path(found.path).stat().st_size
+    for step in _steps(found, admission.settings):
+        report.done = step.offset
+        for chunk in (unpack(body, Chunk) for part in step.parts for body in part.bodies):
+            chunk.store = ""
+            yield admission.session(chunk, admission.places.at(chunk.place))
+        if step.last and (cursor := _cursor(step)):
+            report.redactions += cursor.redactions
+            for reason, count in cursor.skipped.items():
+                report.skip(reason, count)
+            if cursor.problem:
+                report.skip(f"the rest of the file: {cursor.problem}")
+            if cursor.excluded_by:
+                report.note(Fate.EXCLUDED, "transcript", b"")
