@@ -3,7 +3,7 @@ from datetime import date, timedelta
 from math import ceil
 
 from cli.output import Line, Span, accent, bold, counted, dim, dotted, one_line, table, view, warning
-from peer.stats.results import Activity, Recalls, Stats
+from peer.stats.results import Activity, Recalls, Stats, Viewed
 
 ROWS, BAR, DAYS = 8, 20, 60
 LEVELS = "·▁▂▃▄▅▆▇█"
@@ -57,3 +57,11 @@ def stats(result: Stats) -> Iterator[Line]:
     yield from _recalls(result.recalls)
     if result.withheld:
         yield warning(f"The trust policy withheld {counted(result.withheld, 'session')}.")
+
+
+@view
+def viewed(result: Viewed) -> Iterator[Line]:
+    others = result.others and f"{result.others:,} notes, tasks and messages"
+    yield f"Wrote {result.path}  ", dotted(counted(result.sessions, "session"), others, f"{result.bytes / 1e6:.1f} MB")
+    if result.withheld:
+        yield warning(f"The trust policy withheld {result.withheld:,} more.")

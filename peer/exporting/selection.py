@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from crdt.entry import SpaceId
-from crdt.erasure import PERMANENT, SCRUB
+from crdt.erasure import PERMANENT
 from crdt.errors import Malformed
 from crdt.forgetting import attached
 from crdt.items import ITEM, merged_update, read_item
@@ -90,20 +90,21 @@ class Selection:
     def lines(self, *, rescue: bool = False) -> Iterator[Content]:
         """What is attached to something comes after it."""
         for subject in self.sessions:
-            yield from self.session(subject)
+            yield from (self._session_line(chunk, origin) for origin, chunk in self.chunks(subject))
         if rescue:
             yield from self._rescued()
-        yield from filter(None, map(self.item, self.items))
-        yield from self.entries()
+        yield from filter(None, map(self._item, self.items))
+        yield from self._entries()
 
-    def session(self, subject: bytes) -> Iterator[SessionLine]:
+    def chunks(self, subject: bytes) -> Iterator[tuple[dict[str, Any], Chunk]]:
+        """Yield a session's chunks with their origins, as stored: they have yet to be cleaned."""
         for source in self.sessions[subject]:
             for arrival in self._arrivals.get(source.id, ()):
                 if record := record_at(self._store, arrival):
                     origin = self._origin(source.author, source.space, record.entry.hash in self._suspects)
-                    yield self._session_line(record.entry.read(Chunk), origin)
+                    yield origin, record.entry.read(Chunk)
 
-    def item(self, source: Source) -> ItemLine | None:
+    def _item(self, source: Source) -> ItemLine | None:
         entries = [entry for _, entry in records_of(self._store, source.subject) if entry.header.space == source.space]
         generation = max((entry.header.generation for entry in entries), default=0)
         entries = [one for one in entries if one.header.generation == generation and one.header.kind.startswith(ITEM)]
@@ -122,17 +123,16 @@ class Selection:
             **self._origin(source.author, source.space, source.suspect),
         )
 
-    def entries(self, kind: str | None = None) -> Iterator[EntryLine]:
+    def _entries(self) -> Iterator[EntryLine]:
         """Yield what is neither a session nor an item, such as broadcasts and the bytes of assets."""
         others = CHUNK, *PERMANENT
         query = f"""SELECT arrival FROM entries JOIN payloads ON entry = id
-                    WHERE kind NOT IN ({marks(others)}) AND kind NOT LIKE '{ITEM}%'
-                    AND (? OR kind IN (?, ?)) ORDER BY clock"""
-        for (arrival,) in self._store.db.execute(query, (*others, not kind, kind, SCRUB)).fetchall():
+                    WHERE kind NOT IN ({marks(others)}) AND kind NOT LIKE '{ITEM}%' ORDER BY clock"""
+        for (arrival,) in self._store.db.execute(query, others).fetchall():
             if not (record := record_at(self._store, arrival)):
                 continue
             header, suspect = record.entry.header, record.entry.hash in self._suspects
-            wanted = header.kind != CHUNK and can_hold_secrets(header.kind) and kind in (None, header.kind)
+            wanted = header.kind != CHUNK and can_hold_secrets(header.kind)
             if wanted and self._allows(header.subject, header.space, header.author):
                 try:
                     body = record.entry.read(object)
@@ -167,7 +167,11 @@ class Selection:
         return asked and self.scope.visibility.allows(Source(0, 0, subject, "", space, author))
 
     def _origin(self, author: DeviceId, space: SpaceId, suspect: bool) -> dict[str, Any]:
-        return {"machine": self._machines.name(author), "space": self._spaces.get(space, ""), "suspect": bool(suspect)}
+        return {
+            "machine": self.clean(self._machines.name(author)),
+            "space": self._spaces.get(space, ""),
+            "suspect": bool(suspect),
+        }
 
     def _clean_place(self, place: Place) -> Place:
         return msgspec.convert(with_texts(msgspec.to_builtins(place), self.clean), Place)

@@ -38,3 +38,11 @@ class Stats(Struct):
     recalls: Recalls
     withheld: int  # sessions that the trust policy hides
     files: list[str] = []  # those that were written
+
+
+class Viewed(Struct):
+    path: str
+    bytes: int
+    sessions: int
+    others: int  # notes, tasks and broadcasts
+    withheld: int
