@@ -1,5 +1,6 @@
 """Entry bodies: MessagePack under zstd."""
 
+import threading
 from typing import TypeVar
 
 import msgspec
@@ -14,17 +15,27 @@ LEVEL = 3
 T = TypeVar("T")
 
 
+class _Contexts(threading.local):
+    """Making one costs more than using it on a small body."""
+
+    def __init__(self) -> None:
+        self.compressor, self.decompressor = zstandard.ZstdCompressor(LEVEL), zstandard.ZstdDecompressor()
+
+
+_contexts = _Contexts()
+
+
 def compress(content: bytes) -> bytes:
     if len(content) > MAX_CONTENT:
         raise Malformed(f"An entry holds at most {MAX_CONTENT >> 20} MiB.")
-    return zstandard.compress(content, LEVEL)
+    return _contexts.compressor.compress(content)
 
 
 def decompress(body: bytes, limit: int = MAX_CONTENT) -> bytes:
     try:
         if not 0 <= zstandard.frame_content_size(body) <= limit:
             raise Malformed(f"An entry's body must declare a size of at most {limit >> 20} MiB.")
-        return zstandard.decompress(body)
+        return _contexts.decompressor.decompress(body)
     except zstandard.ZstdError as error:
         raise Malformed(f"An entry's body is damaged: {error}") from error
 

@@ -13,6 +13,7 @@ from itertools import islice
 from crdt.audit import is_body_of
 from crdt.backlog import Progress, reach
 from crdt.entry import Entry, Head, Signed, SpaceId, digest, parse
+from crdt.erasure import SENT_WITH_HEADER
 from crdt.errors import Malformed
 from crdt.frames import (
     PAGE_BYTES,
@@ -81,12 +82,21 @@ class Exchange:
         return [state] * changed
 
     def push(self, change: Change) -> list[Frame]:
-        """Return a small change that was written here, so that it crosses in one step."""
+        """Return a small change that was written here, so that it crosses in one step.
+
+        Of a large one the headers go, without which the next small one would have no place in its chain.
+        """
         spaces = self.log.shared_with(self.remote)
-        entries = [entry.signed for entry in change.added if change.own and entry.header.space in spaces]
+        added = [entry for entry in change.added if change.own and entry.header.space in spaces]
+        entries = [entry.signed for entry in added]
+        if sum(map(size_of, entries)) > PAGE_BYTES // 4:
+            entries = [
+                one.signed if one.header.kind in SENT_WITH_HEADER else Signed(one.signed.header, one.signed.signature)
+                for one in added
+            ]
         if not 0 < len(entries) <= PAGE_ENTRIES or sum(map(size_of, entries)) > PAGE_BYTES // 4:
             return []
-        self.sent += len(entries)
+        self.sent += sum(entry.payload is not None for entry in entries)
         return [Push(entries)]
 
     async def receive(self, frame: Frame) -> list[Frame]:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from crdt.assets import PIECE
 from crdt.erasure import SCRUB
 from crdt.errors import Malformed
 from crdt.sessions import CHUNK
@@ -25,7 +26,7 @@ from index.suspects import Suspects
 from index.text import Text, TextWriter
 
 STEP_BYTES = 128 << 10  # of compressed bodies
-BULK = CHUNK, SCRUB
+BULK = CHUNK, SCRUB, PIECE
 
 
 def _size(record: Record) -> int:

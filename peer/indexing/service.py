@@ -2,12 +2,15 @@
 
 import asyncio
 import os
+import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from crdt.assets import PIECE
 from crdt.errors import PeerError
 from crdt.sessions import CHUNK
 from crdt.transaction import Change
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 FOLDER = "index"
 READERS = 3
 PROGRESS_SECONDS = 0.1
+BUSY = 50  # notes and messages in a second
 BRIEF_WAIT = 0.25  # a read waits this long for what was just written, and then answers without it
 
 Progress = Callable[[str, int, int], None]
@@ -44,6 +48,7 @@ class Indexing(Service):
         self._failure: BaseException | None = None
         self._moved = asyncio.Event()
         self._written = 0  # the arrival number of the last entry that was not part of a session
+        self._lately = deque[float](maxlen=BUSY)
         self._readers = ThreadPoolExecutor(READERS, "reader")
 
     async def run(self) -> None:
@@ -183,7 +188,10 @@ class Indexing(Service):
         return self._position.ahead >= self._written or self._holds(self._written)
 
     def _on_change(self, change: Change) -> None:
-        if small := [entry for entry in change.added if entry.header.kind != CHUNK and entry.signed.payload]:
+        if small := [one for one in change.added if one.header.kind not in (CHUNK, PIECE) and one.signed.payload]:
+            self._lately.extend([now := time.monotonic()] * len(small))
+            if self._worker and len(self._lately) == BUSY and now - self._lately[0] < 1:
+                self._worker.busy_until = now + BRIEF_WAIT
             query = "SELECT arrival FROM payloads JOIN entries ON entry = id WHERE hash = ?"
             self._written = (self.machine.store.db.execute(query, (small[-1].hash,)).fetchone() or [self._written])[0]
         self._wake()

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 # Each commit makes a segment that must be merged later, so a flood of transcripts is committed now and then.
 FLOOD_BYTES = 64 << 10
 FLOOD_PAUSE, FLOOD_COMMIT = 0.25, 3.0
+BUSY_PAUSE = 0.15  # between commits, while messages pour in
 PURGE_PAUSE = 2.0  # erasures often come in runs
 EMBEDDING_PAUSE = 1.0  # of quiet, before vectors are made
 
@@ -39,6 +40,7 @@ class Worker:
         self.urgent = 0  # commit as soon as this arrival is applied
         self.builds_asked = 0  # raised to have the index built anew
         self.applied = 0
+        self.busy_until = 0.0
         self.embedding_hurried = 0  # how many callers wait for vectors
         self.embedded: tuple[Models, Position] | None = None  # up to here, nothing lacks vectors that can have them
         self._builds = 0
@@ -111,6 +113,8 @@ class Worker:
             follower.commit()
             self.report(index, follower.committed, self._builds)
             pending = 0
+            if time.monotonic() < self.busy_until:
+                time.sleep(BUSY_PAUSE)
             if not size and follower.committed.unpurged and not self.wake.wait(PURGE_PAUSE):
                 return
             if not size and not follower.committed.unpurged:

@@ -1,7 +1,8 @@
 """Sending a broadcast: from where, into which space, and once however often it is retried."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Struct
 
@@ -55,24 +56,40 @@ def _space(spaces: Spaces, origin: Place, spoken_from: Place, to: Place | None) 
     return target if target in (own, LOCAL) or spoken_from == NOWHERE else PERSONAL
 
 
-async def send(call: Call, text: str, title: str, project: str | None, to: str | None, key: str) -> Sent:
-    machine, speaker = call.machine, call.speaker
-    line = machine.service(Line)
+class _Route(NamedTuple):
+    place: Place
+    to: Place | None
+    names: tuple[str | None, str | None]
+    suggests: bool
+    space: SpaceId
+    redact: Callable[[str], str]
 
-    def address(index: Index) -> tuple[Place, Broadcast, Sent]:
+
+async def _route(call: Call, project: str | None, to: str | None) -> _Route:
+    line = call.machine.service(Line)
+
+    def find(index: Index) -> tuple[Place, _Route]:
         projects, origin = index.projects, place_named(call, index, project)
         place = origin if project or is_project(index, origin) else NOWHERE
         target = place_named(call, index, to) if to else None
-        suggests = target and projects.identity(target).isdisjoint(projects.identity(place))
-        message = Broadcast(line.redact(text), wall_ms(), place, target, speaker, title and line.redact(title))
+        suggests = target is not None and projects.identity(target).isdisjoint(projects.identity(place))
         names = projects.name_of(place), projects.name_of(target or NOWHERE)
-        return origin, message, Sent(printed_id(subject), *names, printed_id(subject) if suggests else None, False)
+        return origin, _Route(place, target, names, suggests, LOCAL, line.redact)
 
+    origin, route = await line.read(find)
+    return route._replace(space=_space(call.machine.service(Spaces), origin, route.place, route.to))
+
+
+async def send(call: Call, text: str, title: str, project: str | None, to: str | None, key: str) -> Sent:
+    machine, speaker = call.machine, call.speaker
+    line = machine.service(Line)
+    route = await line.together((type(call).__name__, call.face, call.cwd, project, to), lambda: _route(call, project, to))
+    message = Broadcast(route.redact(text), wall_ms(), route.place, route.to, speaker, title and route.redact(title))
     # A key is one sender's own: two agents may well both start counting at 1.
     sender = machine.replica.me.hex(), speaker.agent, speaker.session
     subject = derived_subject(BROADCAST, *sender, key) if key else new_subject()
-    origin, message, sent = await line.read(address)
-    draft = Draft(BROADCAST, subject, pack(message), _space(machine.service(Spaces), origin, message.place, message.to))
+    sent = Sent(printed_id(subject), *route.names, printed_id(subject) if route.suggests else None, False)
+    draft = Draft(BROADCAST, subject, pack(message), route.space)
     sent.repeated = not await line.post(draft)
     if sent.repeated:
         stored = (entry for _, entry in records_of(machine.store, subject) if entry.header.kind == BROADCAST)

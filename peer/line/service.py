@@ -1,10 +1,10 @@
 """What the line keeps while the peer runs."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from crdt.entry import Draft, SpaceId
 from crdt.errors import PeerError
@@ -19,7 +19,7 @@ from peer.line.voices import Voices
 from peer.machine import Machine, Service
 
 BATCH = 200
-BUSY_PAUSE = 0.01  # under a flood, fewer and larger reads cost far less
+BUSY_PAUSE = 0.01  # under a flood, fewer and larger reads and commits cost far less
 
 T = TypeVar("T")
 
@@ -31,6 +31,8 @@ class Line(Service):
         self.reading = asyncio.Lock()  # held from finding unread messages until they are marked
         self._threads = ThreadPoolExecutor(2, "line")  # its own, so that no search holds up a message
         self._queued: dict[SpaceId, list[Draft]] = {}
+        self._gathering: dict[Hashable, asyncio.Task[Any]] = {}
+        self._crowded = False  # several posts shared the last commit
         self._commits: dict[SpaceId, asyncio.Task[dict[bytes, Draft]]] = {}
 
     async def run(self) -> None:
@@ -41,10 +43,13 @@ class Line(Service):
     async def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
 
-    def redact(self, text: str) -> str:
+    @property
+    def redact(self) -> Callable[[str], str]:
+        """What takes secrets out of a text, by the settings as they are now."""
         from peer.capture.service import Capture
 
-        return masked_text(self.machine.service(Capture).redact(text), self.machine.replica.fingerprints)
+        redactor = self.machine.service(Capture).redactor
+        return lambda text: masked_text(redactor.redact(text), self.machine.replica.fingerprints)
 
     async def read(self, work: Callable[[Index], T]) -> T:
         """Run on the index as it stands, and wait for it only when it does not know a name yet."""
@@ -52,6 +57,24 @@ class Line(Service):
         with suppress(PeerError):
             return await loop.run_in_executor(self._threads, work, await indexing.latest())
         return await loop.run_in_executor(self._threads, work, await indexing.index())
+
+    async def together(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        """Do some work once for all who ask under one key before it begins. In a flood it waits for more of them."""
+
+        async def gather() -> T | PeerError:
+            await asyncio.sleep(BUSY_PAUSE if self._crowded else 0)
+            del self._gathering[key]
+            try:
+                return await work()
+            except PeerError as error:  # the callers' to report
+                return error
+
+        if key not in self._gathering:
+            self._gathering[key] = self.machine.spawn(gather())
+        result: T | PeerError = await asyncio.shield(self._gathering[key])
+        if isinstance(result, PeerError):
+            raise result
+        return result
 
     async def post(self, draft: Draft) -> bool:
         """Append a draft, or return False when its subject is taken. All posted during a commit share the next."""
@@ -66,6 +89,7 @@ class Line(Service):
 
         async def commit() -> dict[bytes, Draft]:
             await log.append_planned(take)
+            self._crowded = len(written) > 1
             return written
 
         if space not in self._queued:
