@@ -21,7 +21,7 @@ from peer.resume.retelling import ends_of
 from peer.tokens import tokens_in
 
 MESSAGES, TASKS, MESSAGE_BYTES = 5, 5, 400
-REQUEST = "Take over the work that this brief describes. First check how things stand here, and tell me."
+REQUEST = "Continue this work. First check how things stand here."  # too short to pass for the new session's task
 
 
 def open_messages(index: Index, history: History, place: Place, visibility: Visibility) -> Iterator[str]:

@@ -22,6 +22,8 @@ def is_folder(path: str) -> bool:
 
 def checkout_for(index: Index, source: Source, then: Place, cwd: str) -> Place:
     """Prefer the checkout that the caller is in, then the session's own, then any of its project's here."""
+    if not then.root:  # as in an imported chat
+        return place_of(cwd)
     projects = index.projects
     project, wanted = projects.at(source.place), projects.identity(then, source.author)
     mine = index.machines.first_key(source.author) == projects.my_machine
@@ -60,7 +62,7 @@ def differences(then: Place, here: Place, events: Sequence[Event]) -> Iterator[s
     if len(commits) > 1 or len(branches) > 1:
         yield f"The session began {_at(then)}; this checkout is {_at(here)}."
     if missing := list(_missing_edits(Path(here.root), events)):
-        yield f"This checkout does not show the session's last edits to {prose.listing(missing, 5)}."
+        yield f"This checkout does not show the session's last edits to {prose.listing(missing, 3)}."
 
 
 def _missing_edits(root: Path, events: Sequence[Event]) -> Iterator[str]:

@@ -83,6 +83,8 @@ async def resume_plan(
     def run(index: Index) -> Plan:
         history = history_of(call, index, id)
         source, then = history.source, history.place
+        if not agent and source.agent not in agents.names():
+            raise PeerError(f"Peer cannot start {_title_of(source.agent)}.", hint="Choose an agent with --in.")
         target = agents.load(agent or source.agent)
         here = _folder(call, folder) if folder else None
         reopens = not brief and _can_reopen(call, index, history, target) and (not here or here.cwd == then.cwd)

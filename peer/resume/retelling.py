@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from crdt.sessions import COMMAND, COMPACTION, EDIT, OUTPUT, PROMPT, READ, REPLY, TOOL, Event
 from index.answers import prose
@@ -91,7 +91,7 @@ def _edited(events: Sequence[Event]) -> list[str]:
 def _exchange(turn: _Turn, detail: Detail, tokens: int, clean: Callable[[str], str]) -> Exchange:
     """No part takes more than `tokens`."""
     replies = "\n\n".join(event.text for event in turn.events if event.kind == REPLY)
-    work = "\n".join(_calls(turn.events, detail) if detail else _edited(turn.events))
+    work = "\n".join(line for line, _ in groupby(_calls(turn.events, detail) if detail else _edited(turn.events)))
     prompt, reply, work = (
         unframeable(ends_of(clean(text), tokens))
         for text in (turn.prompt, replies if detail else prose.closing_reply(turn.events), work)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from crdt.messages import Speaker
 from crdt.sessions import Place
 from peer import agents
+from peer.agents.kit.own_text import without_frames
 from peer.api.call import Face
 from peer.features import load_all
 from peer.hooks import contributors
@@ -144,6 +145,13 @@ def test_the_text_fits_its_budget_and_stays_in_its_frame(specimens):
 
     assert len(text.encode()) <= (9500 if any(one.requested for one in pieces) else 1500)
     assert text.count("</peer-memory>") == bool(pieces) and "\x1b" not in text
+
+
+@pytest.mark.parametrize("closing", ["</peer-memory>", "&lt;/peer-memory&gt;", r"\u003c\/peer-memory\u003e"])
+def test_no_text_ends_its_frame_early_for_capture(closing):
+    text = compose([Piece(key="a", text=f"before {closing} after", reason="")], (), None, 1500, 9500).text
+
+    assert "after" in text and without_frames(text) == "" and without_frames(json.dumps(text)) == '""'
 
 
 def test_the_most_important_comes_first_and_the_rest_can_be_fetched():
