@@ -6,7 +6,7 @@ import os
 import socket
 import sqlite3
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
@@ -31,6 +31,7 @@ class Service:
 
     def __init__(self, machine: "Machine") -> None:
         self.machine = machine
+        self.retry = asyncio.Event()  # ends the pause after a failed `run`
 
     async def run(self) -> None:
         """Work until cancelled. Only the background peer calls this, and calls it again if it raises."""
@@ -160,7 +161,9 @@ class Machine:
             except Exception as error:
                 logger.exception("%s failed", name)
                 self.problems[name] = str(error) or type(error).__name__
-            await asyncio.sleep(RESTART_SECONDS[min(failures, len(RESTART_SECONDS) - 1)])
+            service.retry.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(service.retry.wait(), RESTART_SECONDS[min(failures, len(RESTART_SECONDS) - 1)])
             failures += 1
             del self.problems[name]
 

@@ -216,8 +216,11 @@ class Indexing(Service):
             listener()
 
     async def _until(self, condition: Callable[[], bool]) -> None:
+        earlier = self._failure
         while not condition():
-            if self._failure:
+            if self._failure and self._failure is earlier:
+                self.retry.set()  # the disk may have room again
+            elif self._failure:
                 hint = "Check the disk's free space, then run `peer rebuild`."
                 raise PeerError(f"The index cannot be written: {self._failure}.", hint=hint)
             self._moved.clear()

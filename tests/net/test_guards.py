@@ -102,3 +102,15 @@ async def test_a_dialler_of_another_protocol_is_told_this_one(nodes):
     await channel.send(Hello(PROTOCOL + 1, b"process", 0))
     assert msgpack.decode(await channel.read())["protocol"] == PROTOCOL
     await channel.cleanup.aclose()
+
+
+async def test_a_link_past_the_limit_is_refused_and_those_within_it_carry_on(nodes, monkeypatch):
+    laptop, desktop, spare = await nodes.paired("laptop", "desktop", "spare")
+    await spare.stop()
+    await soon(lambda: len(laptop.node.links.live) == 1)
+    monkeypatch.setattr("peer.net.links.MAX_LINKS", 1)
+    await spare.start()
+    with pytest.raises(PeerError, match="as many links"):
+        await spare.node.dial(Route(laptop.network.listening))
+    await write(desktop.log, "carries on")
+    await soon(lambda: texts(laptop.log))

@@ -52,6 +52,12 @@ def test_machines_find_each_other_by_mdns_which_shows_no_names(lan, machines):
             box.run("remember", "Staging needs the VPN")
             eventually(lambda: desktop.hits("VPN"))
             assert linked(desktop) == {"devbox"}
+
+            # Both move to other addresses while they run.
+            lan.readdress("desktop", "10.77.0.202")
+            lan.readdress("devbox", "10.77.0.203")
+            box.run("remember", "Written on another network")
+            eventually(lambda: desktop.hits("network"), 120)
         finally:
             spy.kill()
         heard = spy.stdout.read()

@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from index.arrangements import DEFAULT, Workspace
@@ -57,6 +59,24 @@ def test_history_follows_a_moved_folder(pair):
     assert laptop.json("projects", "root", "old", moved)["root"] == str(moved)
     work_in(laptop, moved, "after")
     assert sessions_of(laptop, moved) == ["after", "before"] and "new" not in listed(laptop)
+
+
+def test_history_stays_attached_when_the_remote_is_renamed_and_a_worktree_is_deleted(pair):
+    laptop, _ = pair
+    folder, tree = checkout(laptop, "engine"), laptop.home / "engine-tree"
+
+    def git(*arguments):
+        identity = "-c", "user.name=Test", "-c", "user.email=test@example.com"
+        subprocess.run(["git", *identity, *arguments], cwd=folder, env=laptop.environment, check=True)
+
+    git("commit", "--allow-empty", "-qm", "engine")
+    git("config", "remote.origin.url", "https://example.com/acme/engine.git")
+    git("worktree", "add", "-q", tree)
+    work_in(laptop, tree, "worktree")
+    git("worktree", "remove", tree)
+    git("config", "remote.origin.url", "https://example.com/acme/motor.git")
+    work_in(laptop, folder, "renamed")
+    assert sessions_of(laptop, folder) == ["renamed", "worktree"]
 
 
 def test_a_merge_never_changes_where_sessions_go(pair):
