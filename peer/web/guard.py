@@ -15,6 +15,7 @@ H = TypeVar("H", bound=Handler)
 WEB = web.AppKey("web", Web)
 AGENTS = web.AppKey("agents", set[asyncio.Task[Any]])  # the requests under way with the agents' token
 ROLE, ALLOWED_ORIGIN = web.RequestKey("role", str), web.RequestKey("origin", str)
+FRAMERS = web.RequestKey("framers", str)  # set by a handler: the origins that may frame its response
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; font-src 'self'; "
@@ -110,5 +111,8 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(HEADERS)
+    if framers := request.get(FRAMERS):
+        policy = POLICY.replace("frame-ancestors 'none'", f"frame-ancestors {framers}")
+        response.headers["Content-Security-Policy"] = policy
     if origin := request.get(ALLOWED_ORIGIN):
         response.headers.update({"Access-Control-Allow-Origin": origin, "Vary": "Origin"})

@@ -1,0 +1,43 @@
+/** A session's steps. Only those in sight are in the document, so its length does not matter. */
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { Virtualizer, type VirtualizerHandle } from "virtua";
+import type { Step } from "../api/shapes";
+import { StepView } from "./StepView";
+
+const NEAR_END = 60;
+
+interface Props {
+  steps: Step[];
+  /** The event to start at. */
+  at?: string;
+  running: boolean;
+  agent: string | null;
+}
+
+export function Steps({ steps, at, running, agent }: Props) {
+  const list = useRef<VirtualizerHandle>(null);
+  const following = useRef(running && !at);
+  const sought = at ? steps.findIndex((step) => step.id === at) : -1;
+
+  useLayoutEffect(() => {
+    if (sought < 0) return;
+    following.current = false;
+    list.current?.scrollToIndex(sought, { align: "start", offset: -160 });
+  }, [sought]);
+
+  useLayoutEffect(() => {
+    if (following.current) list.current?.scrollToIndex(steps.length - 1, { align: "end" });
+  }, [steps]);
+
+  function scrolled(offset: number) {
+    if (list.current) following.current = list.current.scrollSize - list.current.viewportSize - offset < NEAR_END;
+  }
+
+  return (
+    <div class="steps scrolls" tabIndex={-1}>
+      <Virtualizer ref={list} data={steps} bufferSize={600} onScroll={scrolled}>
+        {(step: Step, index: number) => <StepView key={index} step={step} agent={agent} sought={index === sought} />}
+      </Virtualizer>
+    </div>
+  );
+}

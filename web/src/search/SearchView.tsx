@@ -1,0 +1,103 @@
+import { BookOpenText, Search, SearchX } from "lucide-preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useQuery } from "../api/query";
+import { classes, counted } from "../format";
+import { Button, Empty, Failed } from "../parts/bits";
+import { useKeys } from "../parts/keys";
+import { Reader } from "../reader/Reader";
+import { change, go, route } from "../route";
+import { Filters } from "./Filters";
+import { type Found, ResultRow } from "./ResultRow";
+
+const PAGE = 30;
+const TIERS: Record<string, string> = { close: "close matches", relevance: "the most relevant" };
+
+export function SearchView() {
+  const { q = "", project, agent, machine, kind, since, id, event } = route.value.params;
+  const [filters, query] = [{ project, agent, machine, since }, q.trim()];
+  const asked = JSON.stringify([query, filters, kind]);
+  const [paging, setPaging] = useState({ asked, limit: PAGE });
+  const limit = paging.asked === asked ? paging.limit : PAGE;
+  const found = useQuery("search", query ? { query, ...filters, kind, limit } : null);
+  const latest = useQuery("sessions", query ? null : { ...filters, limit });
+  const rows: Found[] | undefined = query ? found.data?.hits : latest.data?.sessions;
+  const { data, error, stale } = query ? found : latest;
+  const narrowed = !!(project || agent || machine || kind || since);
+  const box = useRef<HTMLInputElement>(null);
+
+  const show = (row?: Found) => row && change({ id: row.id, event: row.event }, { replace: !!id });
+  const step = (by: number) => show(rows?.[rows.findIndex((row) => row.id === id) + by]);
+  const [next, previous] = [() => step(1), () => step(-1)];
+  const close = () => change({ id: null, event: null });
+  const read = () => (id ? document.querySelector<HTMLElement>(".steps")?.focus() : next());
+  useKeys({ j: next, k: previous, Escape: id ? close : undefined });
+  useLayoutEffect(() => box.current?.focus(), []);
+
+  function pressed(pressed: KeyboardEvent) {
+    const action = { ArrowDown: next, ArrowUp: previous, Enter: read, Escape: () => box.current?.blur() }[pressed.key];
+    if (!action || pressed.isComposing) return;
+    pressed.preventDefault();
+    action();
+  }
+
+  return (
+    <div class={classes("view search", id && "reading")}>
+      <section class="finder">
+        <label class="query">
+          <Search />
+          <input
+            ref={box}
+            type="search"
+            aria-label="Search"
+            placeholder="Search every agent, on every machine"
+            maxLength={10_000}
+            value={q}
+            onInput={(typed) => change({ q: typed.currentTarget.value }, { replace: true })}
+            onKeyDown={pressed}
+          />
+          <kbd>/</kbd>
+        </label>
+        <Filters />
+        <div class="results scrolls" aria-busy={stale}>
+          <Failed error={error} />
+          {data && rows && rows.length > 0 && (
+            <p class="heading" role="status">
+              {query ? counted(data.total, "result") : `Latest of ${counted(data.total, "session")}`}
+              {found.data && TIERS[found.data.tier] && ` · ${TIERS[found.data.tier]}`}
+              {!!found.data?.withheld && ` · ${found.data.withheld} withheld by your trust policy`}
+            </p>
+          )}
+          {rows?.map((row) => (
+            <ResultRow key={row.id} row={row} current={row.id === id} onOpen={() => show(row)} />
+          ))}
+          {data && rows?.length === limit && data.total > limit && (
+            <Button label="Show more" onClick={() => setPaging({ asked, limit: limit * 3 })} />
+          )}
+          {rows?.length === 0 &&
+            (query || narrowed ? (
+              <Empty
+                Icon={SearchX}
+                title="Nothing matches"
+                action={narrowed && <Button label="Clear the filters" onClick={() => go("search", { q })} />}
+              >
+                Try fewer words, part of an error, or a question.
+              </Empty>
+            ) : (
+              <Empty Icon={Search} title="No sessions yet">
+                Work with a coding agent and its session appears here. `peer sources` shows where Peer looks.
+              </Empty>
+            ))}
+        </div>
+      </section>
+      {id ? (
+        <Reader key={id} id={id} event={event} onClose={close} />
+      ) : (
+        <section class="reader">
+          <Empty Icon={BookOpenText} title="Pick something to read">
+            Type to search, and press `↓` to open a result. `?` lists every key.
+          </Empty>
+        </section>
+      )}
+    </div>
+  );
+}
