@@ -53,6 +53,11 @@ def _unquoted(found: re.Match[str]) -> str:
     return found["before"] + found["script"]
 
 
+def is_own_result(text: str) -> bool:
+    """For agents that call an MCP tool by its bare name, where only the answer tells whose it is."""
+    return bool(_FRAME.search(text, 0, 64))
+
+
 def without_own_arguments(script: str) -> tuple[str, bool]:
     """Return a script without what it asks or tells Peer, and whether it may print something remembered."""
     if "peer" not in script:

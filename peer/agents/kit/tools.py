@@ -13,19 +13,23 @@ from peer.agents.kit.values import UNREADABLE, parse
 
 SHELLS = frozenset(
     "bash shell sh powershell pwsh terminal exec_command shell_command local_shell container.exec execute_command"
-    " run_command run_shell_command run_terminal_cmd run_terminal_command run_in_terminal".split()
+    " run_command run_shell_command run_terminal_cmd run_terminal_command run_in_terminal"
+    " run_terminal_command_v2".split()
 )
-READS = frozenset("read read_file readfile view view_file notebookread".split())
+READS = frozenset("read read_file readfile view view_file notebookread read_file_v2".split())
 EDITS = frozenset(
     "edit multiedit multi_edit write notebookedit create create_file edit_file write_file write_to_file replace editor"
-    " str_replace strreplace search_replace search_and_replace replace_string_in_file".split()
+    " str_replace strreplace search_replace search_and_replace replace_string_in_file single_find_and_replace"
+    " create_new_file edit_existing_file insert_edit_into_file insert_content edit_file_v2".split()
 )
 PATCHES = frozenset("apply_patch applypatch patch".split())
 
 _ROUTED = {"run": "shell", "read": "read"}  # Peer's own tools that stand in for an agent's
-_PATH = "file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file", "filepath"
+_PATH = "file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file", "filepath", "targetFile"
 _OLD = "old_string", "oldString", "old_str", "old_text", "oldText"
 _NEW = "new_string", "newString", "new_str", "new_text", "newText", "content", "contents", "file_text", "new_source"
+_SKETCH = "code_edit", "code", "changes"  # new text with gaps, which the agent has a model fill
+_SERVER = "server", "server_name", "ServerName"  # where one tool stands for all MCP tools
 _WRAPPER = re.compile(r"(?:.*[/\\])?(?:(?:ba|z|da|fi|k)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.I)
 _RUNS = re.compile(r"-[il]*c|-command|/c", re.I)
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+?)\r?$", re.M)
@@ -46,7 +50,8 @@ def call(out: Transcript, name: str, arguments: object, id: str | None = None) -
         return out.edit(changes, id)
     if known in PATCHES and (changes := changes_of_patch(_first(fields, ("input", "patch", "patchText")) or "")):
         return out.edit(changes, id)
-    return out.tool(name, described(fields), id)
+    own = "mcp" in known and (_first(fields, _SERVER) or "").rpartition("-")[2] == "peer"
+    return out.tool(name, described(fields), id, own=own)
 
 
 def fields_of(arguments: object) -> Mapping[str, Any]:
@@ -110,7 +115,8 @@ def changes_of_replacements(path: str, blocks: str) -> list[Change]:
 def _changes(fields: Mapping[str, Any]) -> list[Change]:
     path, listed = _first(fields, _PATH), fields.get("edits")
     edits = [edit for edit in listed if isinstance(edit, dict)] if isinstance(listed, list) else [fields]
-    return [(path, new, _first(edit, _OLD)) for edit in edits if path and (new := _first(edit, _NEW)) is not None]
+    changes = [(path, new, _first(edit, _OLD)) for edit in edits if path and (new := _first(edit, _NEW)) is not None]
+    return changes or ([(path, sketch, "")] if path and (sketch := _first(fields, _SKETCH)) else [])
 
 
 def _first(fields: Mapping[str, Any], names: tuple[str, ...]) -> str | None:
