@@ -86,7 +86,7 @@ def _launch(pieces: list[tuple[str, str]], out: Transcript) -> None:
         if kind == TYPED:
             command = _COMMAND.fullmatch(text)
             if not command or command[1] in _ASKING:
-                if text not in ("<blank>", asked):  # aider repeats what follows `/ask`
+                if text.strip() not in ("<blank>", asked):  # aider repeats what follows `/ask`
                     out.prompt(command[2] if command else text, str(number))
                 asked = command[2] if command else ""
             elif command[2] and (command[1] == "!" or command[1] in _RUNNING):

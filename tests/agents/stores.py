@@ -6,7 +6,7 @@ from contextlib import closing
 
 
 def lay_out(store, files):
-    """Write each file: text, bytes, a list of records for `.jsonl`, another value for `.json`, or SQL for a database."""
+    """Write each file from bytes, text, records (`.jsonl`), a value (`.json`), or a database's rows or SQL."""
     for name, content in files.items():
         (path := store / name).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, bytes):
