@@ -73,11 +73,7 @@ def _sessions(
             continue
         if taken[project.id] < latest or source.session in holders:
             taken[project.id] += 1
-            id, parent, machine = (
-                printed_id(source.subject),
-                f"project {project.id}",
-                index.machines.name(source.author),
-            )
+            id, parent = printed_id(source.subject), f"project {project.id}"
             facts = index.machines.name(source.author), source.agent, moment(source.ended)
             found[source.session] = Branch(f"session {id}", parent, "session", source.title or id, id, *facts)
     return found

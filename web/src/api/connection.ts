@@ -32,6 +32,7 @@ async function stayInTouch(signal: AbortSignal) {
       await listen("/v1/events?changes=true&kind=broadcast", { method: "GET", signal }, { ready, changed });
     } catch (error) {
       if (error instanceof Failure && error.status === 401) {
+        connection.value = "away";
         const admitted = await reenter().catch(() => null);
         if (admitted) continue;
         if (admitted === false) {

@@ -41,6 +41,7 @@ function ToolRow({ event }: { event: Event }) {
 function EventRow({ event }: { event: Event }) {
   if (event.kind === "tool") return <ToolRow event={event} />;
   const Icon = ICONS[event.kind as Kind] ?? Radio;
+  const text = event.kind === "asset" ? "" : event.text;
   return (
     <article class="event" data-kind={event.kind}>
       <span class="emblem" title={event.kind}>
@@ -57,8 +58,8 @@ function EventRow({ event }: { event: Event }) {
           {event.suspect && <Badge tone="warn">from a revoked machine</Badge>}
         </Facts>
         {event.title && <strong>{event.title}</strong>}
-        {event.text && event.text !== event.title && <Markdown text={event.text.slice(0, PREVIEW)} />}
-        {event.text.length > PREVIEW && <a href={href("search", { id: event.id })}>Read the rest</a>}
+        {text && text !== event.title && <Markdown text={text.slice(0, PREVIEW)} />}
+        {text.length > PREVIEW && <a href={href("search", { id: event.id })}>Read the rest</a>}
       </div>
     </article>
   );

@@ -12,7 +12,7 @@ export function LiveAgents({ scope }: { scope: Scope }) {
       {agents?.map((one) => (
         <a key={one.session} class="live-agent" href={one.title ? href("search", { id: one.session }) : undefined}>
           <span class="row">
-            <i class="dot pulse" /> <span class="clip">{one.title || one.agent || "An agent"}</span>
+            <i class="dot pulse" /> <span class="clip">{one.title || "Connected"}</span>
           </span>
           <Facts of={one} />
         </a>

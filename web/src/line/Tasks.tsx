@@ -5,6 +5,7 @@ import { useQuery } from "../api/query";
 import { capital } from "../format";
 import { Badge, Button, Chip, Empty, Facts, Failed, type Tone } from "../parts/bits";
 import { ask } from "../parts/dialog";
+import { Markdown } from "../parts/Markdown";
 import { Menu } from "../parts/Menu";
 import { act } from "../parts/toast";
 import { projectField, type Scope, within } from "./scope";
@@ -57,7 +58,7 @@ function TaskCard({ task }: { task: Task }) {
           ]}
         />
       </div>
-      {task.text !== task.title && <p class="muted lines">{task.text}</p>}
+      {task.text !== task.title && <Markdown text={task.text} />}
       {[...task.notes, ...task.results].map((one) => (
         <p key={one.time + one.text} class="remark lines">
           <strong>{capital(one.outcome ?? "note")}</strong> {one.text}

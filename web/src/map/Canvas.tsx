@@ -60,7 +60,8 @@ function layOut(branches: Branch[]) {
     if (!data) continue;
     // A task that no session holds stands in the sessions' column, so that no line runs through another's box.
     const { x, width } = Object.values(KINDS)[depth - 1];
-    nodes.push({ id: data.id, type: "branch", className: data.kind, position: { x, y }, width, height: HEIGHT, data });
+    const className = data.kind === "project" ? "notable" : "";
+    nodes.push({ id: data.id, type: "branch", className, position: { x, y }, width, height: HEIGHT, data });
     if (data.parent) edges.push({ id: `to ${data.id}`, source: data.parent, target: data.id });
   }
   return { nodes, edges };

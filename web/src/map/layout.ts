@@ -26,7 +26,7 @@ export function layOut({ checkpoints, stages, next_stage }: Result<"checkpoint">
     const place = (checkpoint: Checkpoint, depth: number) => {
       const [{ id, name, loaded }, indent, height] = [checkpoint, Math.min(depth, 3) * INDENT, heightOf(checkpoint)];
       const box = { position: { x: x + indent, y }, width: WIDTH - indent, height };
-      nodes.push({ id, type: "checkpoint", className: loaded ? "loaded" : "", data: { checkpoint }, ...box });
+      nodes.push({ id, type: "checkpoint", className: loaded ? "notable" : "", data: { checkpoint }, ...box });
       columns.set(name, column);
       y += height + GAP;
       for (const child of checkpoints.filter((one) => one.parent === name)) {

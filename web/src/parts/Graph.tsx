@@ -5,7 +5,7 @@ import { useEffect } from "preact/hooks";
 import { IconButton } from "./bits";
 import { useKeys } from "./keys";
 
-const FIT = { padding: 0.08, maxZoom: 1.1 };
+const FIT = { padding: "32px", maxZoom: 1.2 } as const;
 
 interface Props extends ReactFlowProps {
   minimap?: boolean;

@@ -14,7 +14,9 @@ export function ResultRow({ row, current, onOpen }: { row: Found; current: boole
   return (
     <button ref={box} type="button" class="result" aria-current={current} onClick={onOpen}>
       <span class="row">
-        <strong class="clip grow">{(repeatsTitle && snippet) || row.title || `Untitled ${row.kind}`}</strong>
+        <strong class={repeatsTitle ? "grow" : "clip grow"}>
+          {(repeatsTitle && snippet) || row.title || `Untitled ${row.kind}`}
+        </strong>
         {row.kind !== "session" && <Badge tone="info">{row.kind}</Badge>}
       </span>
       {snippet && !repeatsTitle && <span class="snippet">{snippet}</span>}
