@@ -31,7 +31,7 @@ def event(result: Event) -> Iterator[Line]:
     if result.title:
         yield bold(indented(result.title))
     if result.text:
-        yield indented(result.text)
+        yield indented(one_line(result.text) if result.kind == "asset" else result.text)
 
 
 @view

@@ -125,6 +125,8 @@ async def get_asset(
     force: Annotated[bool, described("replace a file that is there")] = False,
 ) -> Saved:
     """Save an asset as a file, after checking its SHA-256."""
+    if path == "-":
+        raise BadArguments("An asset is saved as a file, not printed.", hint="`peer show ID` prints its text.")
     output, (source, asset) = call.path(path), (stored := await find(call, id))
     try:
         output = output / file_name(asset.name) if output.is_dir() or path.endswith("/") else output

@@ -156,7 +156,8 @@ class Narrator:
         if not self._allows(record):
             return
         asset, author = record.entry.read(Asset), record.entry.header.author
-        found = self._happening(record, ASSET, asset.text[:MAX_DIGEST], asset.time, asset.speaker, asset.place, author)
+        text = " ".join(asset.text[:MAX_DIGEST].split())
+        found = self._happening(record, ASSET, text, asset.time, asset.speaker, asset.place, author)
         found.event.title, found.event.action = asset.name, "added"
         yield found._replace(workspace=self.projects.workspace_now(asset.workspace) if asset.workspace else None)
 

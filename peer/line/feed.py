@@ -47,7 +47,7 @@ class Audience:
     place: Place | None = None
     workspace: str | None = None
     visibility: Visibility = EVERYTHING.visibility
-    elsewhere: bool = False  # only what other machines wrote
+    local: Collection[bytes] | None = None  # of what this machine wrote, only these subjects
 
 
 class Feed:
@@ -93,8 +93,9 @@ class Feed:
         record = record_at(self.index.store, arrival)
         if not record or record.entry.header.kind not in self._kinds:
             return []
-        first_key = self._narrator.machines.first_key
-        if self.audience.elsewhere and first_key(record.entry.header.author) == self._projects.my_machine:
+        header, local = record.entry.header, self.audience.local
+        mine = self._narrator.machines.first_key(header.author) == self._projects.my_machine
+        if mine and local is not None and header.subject not in local:
             return []
         try:
             found = self._narrator.happenings(record)

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from crdt.log import wall_ms
+from crdt.sessions import session_subject
 from index.reader import Index
 from index.scope import Scope
 from peer.hooks.contributors import HookCall, Piece, Priority, contributor
@@ -86,16 +87,19 @@ async def open_tasks(call: HookCall) -> list[Piece]:
 
 
 @contributor(When.BEFORE_EDIT, When.AFTER_TOOL)
-async def edited_elsewhere(call: HookCall) -> list[Piece]:
-    """Warn of a change that this checkout cannot have yet: before an edit, and after a read of the file."""
+async def edited_by_another(call: HookCall) -> list[Piece]:
+    """Warn before an edit, and after a read of the file. On this machine, only hooks and tools show who is live."""
     line, tool, root = call.machine.service(Line), call.moment.tool, call.place.root
     files = () if not tool else tool.edits if call.moment.when is When.BEFORE_EDIT else filter(None, [tool.reads])
     paths = {str(path.relative_to(root)) for path in map(Path, files) if path.is_relative_to(root)}
     if not paths:
         return []
-    audience = Audience(["tool"], call.place, visibility=visibility_of(call), elsewhere=True)
+    sightings = [seen for _, seen in line.presence.sightings()]
+    others = [seen.speaker for seen in sightings if not seen.ended and seen.speaker.session != call.moment.session]
+    local = {session_subject(one.agent, one.session) for one in others}
+    audience = Audience(["tool"], call.place, visibility=visibility_of(call), local=local)
     recent = await line.read(lambda index: Feed(index, audience).latest(RECENT_CALLS, since=wall_ms() - LIVE_MS))
-    ended = {seen.speaker.session for _, seen in line.presence.sightings() if seen.ended}
+    ended = {seen.speaker.session for seen in sightings if seen.ended}
     latest = {
         (one.event.path, one.speaker.session): one
         for one in recent
@@ -104,18 +108,19 @@ async def edited_elsewhere(call: HookCall) -> list[Piece]:
         and one.place.root
         and one.speaker.session not in ended
     }
-    return [_warning(one) for one in latest.values()]
+    return [_warning(one, (one.author, one.place.root) == (call.machine.replica.me, root)) for one in latest.values()]
 
 
-def _warning(edit: Happening) -> Piece:
+def _warning(edit: Happening, same_checkout: bool) -> Piece:
     event, minutes = edit.event, max(wall_ms() - edit.time, 0) // 60_000
     branch = f" on branch {edit.place.branch}" if edit.place.branch else ""
     when = f"{minutes} min ago" if minutes else "just now"
+    risk = "It shares this checkout" if same_checkout else "This checkout may lack that change"
     return Piece(
         key=f"edit {event.id}",
         text=f"{event.agent} on {event.machine} edited {event.path}{branch} {when}, and is still at work. "
-        f"This checkout may lack that change: `peer show {event.id}` shows it, and a broadcast reaches that agent.",
-        reason="a live agent on another machine has just edited this file",
+        f"{risk}: `peer show {event.id}` shows the edit, and a broadcast reaches that agent.",
+        reason="another live agent has just edited this file",
         priority=Priority.MESSAGE + 1,
         label="Concurrent edit",
     )

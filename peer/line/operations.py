@@ -94,7 +94,11 @@ async def receive(
     def look(index: Index) -> inboxes.Unread:
         return inboxes.unread(index, audience, call.speaker.session, limit)
 
-    with machine.changes(lambda change: any(entry.header.kind in kinds for entry in change.added)) as changed:
+    await line.heard_from(call)
+    with (
+        machine.changes(lambda change: any(entry.header.kind in kinds for entry in change.added)) as changed,
+        line.presence.staying(call.speaker),
+    ):
         while changed.is_set():
             changed.clear()
             async with line.reading:

@@ -83,7 +83,10 @@ async def _route(call: Call, project: str | None, to: str | None) -> _Route:
 async def send(call: Call, text: str, title: str, project: str | None, to: str | None, key: str) -> Sent:
     machine, speaker = call.machine, call.speaker
     line = machine.service(Line)
-    route = await line.together((type(call).__name__, call.face, call.cwd, project, to), lambda: _route(call, project, to))
+    await line.heard_from(call)
+    route = await line.together(
+        (type(call).__name__, call.face, call.cwd, project, to), lambda: _route(call, project, to)
+    )
     message = Broadcast(route.redact(text), wall_ms(), route.place, route.to, speaker, title and route.redact(title))
     # A key is one sender's own: two agents may well both start counting at 1.
     sender = machine.replica.me.hex(), speaker.agent, speaker.session

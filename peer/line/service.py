@@ -10,6 +10,8 @@ from crdt.entry import Draft, SpaceId
 from crdt.errors import PeerError
 from crdt.secrets import masked_text
 from index.reader import Index
+from peer.api.call import Call, Face
+from peer.capture.places import place_of
 from peer.indexing.service import Indexing
 from peer.line.events import Cursor, Happening
 from peer.line.feed import Audience, Feed
@@ -57,6 +59,11 @@ class Line(Service):
         with suppress(PeerError):
             return await loop.run_in_executor(self._threads, work, await indexing.latest())
         return await loop.run_in_executor(self._threads, work, await indexing.index())
+
+    async def heard_from(self, call: Call) -> None:
+        """Count an agent that runs a command as live. Its other ways in show it already."""
+        if call.face is Face.CLI and call.speaker.session and call.cwd:
+            self.presence.saw(call.speaker, await asyncio.to_thread(place_of, call.cwd))
 
     async def together(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> T:
         """Do some work once for all who ask under one key before it begins. In a flood it waits for more of them."""

@@ -157,6 +157,7 @@ async def act_on(
 ) -> Task:
     """Add a step, unless what this machine knows of the task forbids it."""
     machine, (index, basis) = call.machine, await basis_named(call, id_)
+    await machine.service(Line).heard_from(call)
     subject, speaker = basis.source.subject, call.speaker
     me, text = index.machines.first_key(machine.replica.me), machine.service(Line).redact(text.strip())
 

@@ -12,8 +12,7 @@ from crdt.sessions import CHUNK, Place
 from index.arrangements import DEFAULT, WORKSPACE, Workspace
 from index.projects import UNROOTED, Evidence, Project
 from index.reader import Index
-from index.scope import Scope
-from index.sources import SUBAGENT
+from index.sources import SUBAGENT, Source
 from peer.api.call import Call
 from peer.api.operation import Access, Group, described, operation
 from peer.capture.places import place_of
@@ -22,6 +21,11 @@ from peer.items import write_item
 from peer.projects.arranging import arrange, dissolve
 from peer.recall.scopes import place_named, visibility_of
 from peer.times import moment
+
+ACTIVITY = f"""
+    SELECT group_concat(owner) FILTER (WHERE kind = '{CHUNK}' AND relation != '{SUBAGENT}'), max(ended),
+           place, space, author, editors, suspect
+    FROM sources WHERE kind IN ('{CHUNK}', 'note') GROUP BY place, space, author, editors, suspect"""
 
 Named = Annotated[str, described("a project's path, remote, name or id")]
 NewName = Annotated[str, described("its name", max_length=100)]
@@ -63,13 +67,13 @@ class WorkspaceList(Struct):
 
 def _described(call: Call, index: Index, chosen: list[Project], *, removed: bool = False) -> list[ProjectInfo]:
     projects, machines, visibility = index.projects, index.machines, visibility_of(call)
-    sessions: dict[str, set[bytes]] = {}
+    sessions: dict[str, set[str]] = {}
     latest = Counter[str]()
-    for source in index.sources(Scope(kinds=[CHUNK, "note"], visibility=visibility)):
-        if project := projects.at(source.place):
-            latest[project.id] = max(latest[project.id], source.ended)
-            if source.kind == CHUNK and source.relation != SUBAGENT:
-                sessions.setdefault(project.id, set()).add(source.subject)
+    for subjects, ended, place, space, author, editors, suspect in index.db.execute(ACTIVITY):
+        source = Source(0, 0, b"", CHUNK, space, author, editors=editors, suspect=suspect)
+        if (project := projects.at(place)) and visibility.allows(source):
+            latest[project.id] = max(latest[project.id], ended)
+            sessions.setdefault(project.id, set()).update(subjects.split(",") if subjects else ())
     found = []
     for project in sorted(chosen, key=lambda project: -latest[project.id]):
         evidence = [one for one in project.evidence if visibility.authors is None or one.author in visibility.authors]

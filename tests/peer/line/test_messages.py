@@ -36,6 +36,7 @@ def test_of_two_sessions_of_one_agent_the_other_hears_once_and_the_sender_never(
     sender.run("broadcast", "The schema has changed")
 
     assert sender.inbox() == sender.inbox("--all") == elsewhere.inbox() == [] and not sender.prompt()
+    assert sender.id in machine.run("who", "--json").stdout
     assert other.inbox("--peek") == ["The schema has changed"]
     assert "The schema has changed" in other.prompt()
     assert not other.prompt() and other.inbox() == []
@@ -154,12 +155,16 @@ def test_a_tasks_life(machine, shop):
 
 
 def test_tasks_over_mcp(machine, shop):
-    agent, id_ = Agent(machine, cwd=shop), machine.json("tasks", "add", "Write the changelog", cwd=shop)["id"]
+    agent = Agent(machine, cwd=shop)
+    id_ = agent.call("task", do="add", text="Write the changelog").split("Task ")[1][:12]
     assert f"Task {id_} (suggested): Write the changelog" in agent.call("task")
     assert "(active, claimed by" in agent.call("task", id=id_, do="claim")
     assert "Half is drafted" in agent.call("task", id=id_, do="result", text="Half is drafted")
     agent.call("task", id=id_, do="complete")
     assert agent.call("task") == "No open tasks.\n"
+    assert "Half is drafted" not in agent.call("task", id=id_, do="close")
+    assert "task closed" in agent.call("line")
+    assert all(shop.name in agent.call("line", mode=mode) for mode in ("who", "projects"))
 
 
 def test_secrets_are_never_stored_and_a_forgotten_message_takes_its_task_along(laptop):

@@ -57,11 +57,13 @@ def test_presence_crosses_machines_unlogged_and_warns_of_a_concurrent_edit(pair)
     desktop.run("sync")
     assert "claude on laptop edited cart.py on branch main" in about_to_edit(here, "cart.py")
     assert not about_to_edit(here, "cart.py") and not about_to_edit(here, "other.py")
-    assert "Concurrent" not in about_to_edit(Session(laptop, there.cwd), "cart.py")
+    assert "It shares this checkout" in about_to_edit(Session(laptop, there.cwd), "cart.py")
+    assert "Concurrent" not in about_to_edit(there, "cart.py")
 
     there.hook("SessionEnd")
     eventually(lambda: there.id not in live())
-    assert "Concurrent" not in about_to_edit(Session(desktop, here.cwd), "cart.py")
+    for later in Session(desktop, here.cwd), Session(laptop, there.cwd):
+        assert "Concurrent" not in about_to_edit(later, "cart.py")
 
 
 def test_a_local_project_shows_nothing_to_another_machine(pair):
