@@ -1,6 +1,7 @@
 """How text becomes terms, the same way for what is indexed and for what is asked."""
 
 import re
+import threading
 import unicodedata
 from functools import lru_cache
 
@@ -47,6 +48,16 @@ def stem_analyzer() -> TextAnalyzer:
     return _analyzer(Filter.custom_stopword(sorted(STOP_WORDS)), Filter.stemmer("english"), Filter.stemmer("russian"))
 
 
+class _Analyzers(threading.local):
+    """An analyzer is slow to build, and serves one thread at a time."""
+
+    def __init__(self) -> None:
+        self.plain, self.stemming = plain_analyzer(), stem_analyzer()
+
+
+_analyzers = _Analyzers()
+
+
 def spaced(text: str) -> str:
     """Return text in which every term stands apart."""
     if text.isascii():
@@ -79,8 +90,8 @@ def inner_words(text: str) -> str:
 
 
 def terms(text: str) -> list[str]:
-    return plain_analyzer().analyze(spaced(text))
+    return _analyzers.plain.analyze(spaced(text))
 
 
 def stems(text: str) -> list[str]:
-    return stem_analyzer().analyze(spaced(text))
+    return _analyzers.stemming.analyze(spaced(text))

@@ -26,11 +26,11 @@ def _written_later(root: str, path: str, source: Source) -> bool:
 
 def _changed(records: Records, source: Source, root: str) -> Iterator[str]:
     condition, values = records.condition
-    later = f"SELECT event FROM {JOINED} WHERE name = ? AND state = 1 AND began > ? AND {condition}"
+    later = f"SELECT event FROM {JOINED} WHERE name = ? AND state = 1 AND second > ? AND {condition}"
     edits = records.db.execute(EDITED, (source.id,)).fetchall()
     own = {event for _, _, event in edits}  # a fork repeats them
     for name, path in islice({name: path for name, path, _ in edits}.items(), MAX_FILES):
-        events = records.db.execute(later, (name, source.ended, *values))
+        events = records.db.execute(later, (name, source.ended // 1000, *values))
         edited = any(event not in own for (event,) in events)
         events.close()
         if edited or (root and _written_later(root, path, source)):

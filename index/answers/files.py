@@ -145,6 +145,12 @@ def replaced_spans(records: Records, wanted: Wanted) -> Iterator[tuple[Source, E
             yield records.source(trace.source), event
 
 
+def lost_by(edit: Event) -> str:
+    """Return the lines that an edit took away, without those that only marked its place. If none, its whole span."""
+    kept, span = set(edit.text.splitlines()), edit.old or edit.text
+    return "\n".join(line for line in span.splitlines() if line not in kept) or span
+
+
 def _sessions_about(records: Records, topic: str, now: int) -> list[tuple[Source, At]]:
     """Words that were said together are found fastest. A question, or anything else, takes a whole search."""
     best: dict[bytes, tuple[Source, At]] = {}

@@ -35,7 +35,6 @@ EXPLAINING = re.compile(
     re.I,
 )
 _FILLER = re.compile(r"(?:yes|no|ok|okay|sure|yep|go|continue|thanks|please|do it|commit|push|lgtm)\b", re.I)
-_FLAT_PLAN = re.compile(r"[^#]{0,60}: #+ ([^#]+)")
 _PLAN = re.compile(r"\A[^\n]{0,60}:\s*\n+#+ +")
 
 
@@ -111,12 +110,6 @@ def request(prompt: str, width: int = 200) -> str:
     if plan := _PLAN.match(prompt):
         prompt = prompt[plan.end() :].partition("\n")[0]
     return shortened(prompt, width)
-
-
-def title(text: str) -> str:
-    """Return a session's title; of one cut from a pasted plan, the plan's heading."""
-    plan = _FLAT_PLAN.match(text)
-    return plan[1] if plan else text
 
 
 def is_task(event: Event) -> bool:

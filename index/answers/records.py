@@ -21,7 +21,7 @@ from index.search.request import Request
 from index.sources import SUBAGENT, Source, sources_where
 from index.text import within
 
-CHUNKS = "(SELECT arrival, source, position, started AS began, ifnull(ended, 0) AS time FROM chunks)"
+CHUNKS = "(SELECT arrival, source, position, ifnull(ended, 0) AS time FROM chunks)"
 JOINED = f"work CROSS JOIN {CHUNKS} USING (arrival) CROSS JOIN sources ON source = sources.id"
 SHORT_WORD = re.compile("[a-z0-9]{1,3}")
 LISTED = "(SELECT value FROM json_each(?))"

@@ -1,6 +1,7 @@
 """Which models a machine uses, where their prepared files lie, and loading each once when it is first needed."""
 
 import threading
+import time
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -42,6 +43,7 @@ class Models:
         self.name, self.enabled = name, name != NONE
         self.damaged: set[str] = set()  # models whose prepared files would not load
         self._loaded: dict[str, Any] = {}
+        self._reranked = 0.0
         self._loading = threading.RLock()
 
     @cached_property
@@ -68,10 +70,17 @@ class Models:
 
     @property
     def reranker(self) -> "Encoder | None":
+        self._reranked = time.monotonic()
         return self._once(RERANKER, lambda: self._prepared(RERANKER)) if self.enabled else None  # type: ignore[return-value]
 
-    def unload(self) -> None:
-        self._loaded = {}
+    @property
+    def holds_reranker(self) -> bool:
+        return self._loaded.get(RERANKER) is not None
+
+    def unload_reranker(self, *, unused_for: float) -> None:
+        """It takes 60 MB, and under a tenth of a second to load again."""
+        if time.monotonic() - self._reranked >= unused_for:
+            self._loaded.pop(RERANKER, None)
 
     def _once(self, name: str, load: Callable[[], T]) -> T:
         if (model := self._loaded.get(name)) is None:

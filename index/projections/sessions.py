@@ -4,6 +4,7 @@ from crdt.entry import MAX_NUMBER
 from crdt.errors import Malformed
 from crdt.sessions import CHUNK, PROMPT, RETOLD, Chunk, Parent
 from crdt.store import Record, marks
+from index.answers import prose
 from index.passages import CODES, LAST_SAID, passages_of
 from index.projection import Batch, Projection, installed
 from index.sources import LAST_TIME, Source, add_place, add_source, drop_sources, number_of, sources_where
@@ -83,7 +84,8 @@ def apply(batch: Batch, record: Record) -> None:
     said = sum(len(passage.text) for passage in passages if CODES[passage.kind] <= LAST_SAID)
     worked = sum(len(passage.text) + len(passage.output) for passage in passages) - said
     times = [event.time for event in chunk.events if event.time]
-    opening = next((event.text for event in chunk.events if event.kind == PROMPT), "")
+    prompts = [event for event in chunk.events if event.kind == PROMPT]
+    opening = next((prose.request(event.text) for event in [*filter(prose.is_task, prompts), *prompts]), "")
     parent = chunk.parent or Parent("", "")
     row = {
         "arrival": record.arrival,

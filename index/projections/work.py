@@ -14,14 +14,16 @@ from index.sources import SUBAGENT
 MAX_PATH = 400
 EVENT_MASK = (1 << 31) - 1  # enough of an event's id to tell a fork's copy from a second run
 
-# `state` is an invocation's outcome, or whether a file was edited. `strays` are results whose call is not found yet.
+# `state` is an invocation's outcome, or whether a file was edited. `second` is when, for edits alone.
+# `strays` are results whose call is not found yet.
 SCHEMA = """
     CREATE TABLE names (id INTEGER PRIMARY KEY, key TEXT NOT NULL);
     CREATE TABLE work (
         arrival INTEGER REFERENCES chunks ON DELETE CASCADE, number INTEGER, name INTEGER, state INTEGER, event INTEGER,
+        second INTEGER,
         PRIMARY KEY (arrival, number, name)
     ) WITHOUT ROWID;
-    CREATE INDEX work_by_name ON work (name, state);
+    CREATE INDEX work_by_name ON work (name, state, second);
     CREATE TABLE strays (
         arrival INTEGER REFERENCES chunks ON DELETE CASCADE, number INTEGER, subject BLOB, PRIMARY KEY (arrival, number)
     ) WITHOUT ROWID;
@@ -31,14 +33,15 @@ SCHEMA = """
 class Rows:
     def __init__(self) -> None:
         self.names: dict[int, str] = {}
-        self.work: list[tuple[int, int, int, int, int]] = []
+        self.work: list[tuple[int, int, int, int, int, int]] = []
         self.read: set[str] = set()
 
     def add(self, arrival: int, number: int, event: Event, kind: Kind, key: str, state: int = 0) -> None:
         name = kind.number(key)
         if kind is not Kind.QUESTION:
             self.names[name] = key
-        self.work.append((arrival, number, name, state, event.id & EVENT_MASK))
+        second = event.time // 1000 if event.kind == EDIT else 0
+        self.work.append((arrival, number, name, state, event.id & EVENT_MASK, second))
 
     def add_file(self, arrival: int, number: int, event: Event, path: str) -> None:
         edited = event.kind == EDIT
@@ -58,7 +61,7 @@ class Rows:
 
     def write(self, batch: Batch) -> None:
         batch.db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?)", self.names.items())
-        batch.db.executemany("INSERT OR IGNORE INTO work VALUES (?, ?, ?, ?, ?)", self.work)
+        batch.db.executemany("INSERT OR IGNORE INTO work VALUES (?, ?, ?, ?, ?, ?)", self.work)
 
 
 def apply_chunk(batch: Batch, source: int, arrival: int, chunk: Chunk) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from tantivy import Query
 
-from crdt.sessions import COMPACTION, READ
+from crdt.sessions import CHUNK, COMPACTION, READ
 from index.passages import CODES
 from index.reader import Index
 from index.search.leaders import Match, leading, originals, sources_of
@@ -44,4 +44,6 @@ def rank(index: Index, snapshot: Snapshot, query: Query, limit: int, loosest: Ti
                 sources[match.source], score, Tier.EXACT if exact else loosest, match.at, match.time
             )
     copied = len({match.owner for match in found}) - len(hits)
-    return list(hits.values()), len(hits) if complete else len(snapshot.distinct(query, "owner")) - copied
+    ranked = sorted(hits.values(), key=lambda hit: (hit.tier is not Tier.EXACT, -hit.score))
+    kept = [hit for place, hit in enumerate(ranked) if place < limit + SPARE_OWNERS or hit.source.kind != CHUNK]
+    return kept, len(hits) if complete else len(snapshot.distinct(query, "owner")) - copied

@@ -56,6 +56,9 @@ def sources_of(index: Index, numbers: Collection[int]) -> dict[int, Source]:
 def originals(matches: Sequence[Match], sources: dict[int, Source]) -> list[Match]:
     """Keep one of each passage that a fork or a second machine has copied, in the session where it first stood."""
 
+    if len({match.key for match in matches}) == len(matches):
+        return [match for match in matches if match.source in sources]
+
     def seniority(match: Match) -> tuple[object, ...]:
         source = sources[match.source]
         return bool(source.parent), match.time, source.started, source.ended, source.id, match.position

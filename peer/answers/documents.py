@@ -42,7 +42,7 @@ def _section(heading: str, lines: Iterable[str]) -> Iterator[str]:
 
 
 def _session(digest: Digest, *more: str) -> str:
-    heading = f"## {prose.shortened(prose.title(digest.title) or digest.task, 80)}\n\n{_facts(digest)}\n"
+    heading = f"## {prose.shortened(digest.title or digest.task, 80)}\n\n{_facts(digest)}\n"
     return "\n".join([heading, *(f"- **Note:** {mark}" for mark in digest.marks), digest.markdown, *more])
 
 
@@ -119,7 +119,7 @@ def of_session(records: Records, results: Results, source: Source, *more: str) -
         f"{_facts(digest)}\n\n" + "".join(f"- **Note:** {mark}\n" for mark in digest.marks) + digest.markdown,
         *_lessons(records, results, [source], INSIGHTS),
     ]
-    return _document(prose.shortened(prose.title(source.title) or digest.task, 80), [*parts, *more], [source])
+    return _document(prose.shortened(source.title or digest.task, 80), [*parts, *more], [source])
 
 
 def shared(records: Records, results: Results, source: Source, redact: Callable[[str], str]) -> Document:

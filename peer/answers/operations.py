@@ -243,9 +243,9 @@ async def restore(
         records, wanted = file_named(call, index, path, project)
         found = files.replaced_spans(records, wanted)
         if not (span or to):
-            spans = [_span(results, *one) for one in islice(found, limit + 1)]
-            previews = [structs.replace(one, text=one.text[:PREVIEW]) for one in spans[:limit]]
-            return Spans(wanted.path, len(spans) > limit, previews)
+            edits = list(islice(found, limit + 1))
+            spans = [structs.replace(_span(results, *one), text=files.lost_by(one[1])[:PREVIEW]) for one in edits]
+            return Spans(wanted.path, len(spans) > limit, spans[:limit])
         for source, edit in found:
             if event_name(edit.id).startswith((span or "").lower()):
                 chosen = _span(results, source, edit)

@@ -18,6 +18,7 @@ from index.layout import Position
 from index.models.library import Models
 from index.reader import Index
 from peer.indexing.fetching import Fetcher
+from peer.indexing.resting import Rest
 from peer.indexing.settings import Recall, model_in, model_named
 from peer.machine import Machine, Service
 
@@ -49,6 +50,7 @@ class Indexing(Service):
         self._moved = asyncio.Event()
         self._written = 0  # the arrival number of the last entry that was not part of a session
         self._lately = deque[float](maxlen=BUSY)
+        self._rest = Rest(lambda: self._models)
         self._readers = ThreadPoolExecutor(READERS, "reader")
 
     async def run(self) -> None:
@@ -112,6 +114,7 @@ class Indexing(Service):
 
     async def read(self, work: Callable[[Index], T]) -> T:
         """Run something slow on the index, off the event loop."""
+        self._rest.after_work()
         return await asyncio.get_running_loop().run_in_executor(self._readers, work, await self.index())
 
     async def caught_up(self, progress: Progress | None = None) -> Index:
@@ -210,6 +213,7 @@ class Indexing(Service):
         moved = index is not self._index or position is not self._position
         self._index, self._position, self._builds = index, position, builds
         self._moved.set()
+        self._rest.after_work()
         if self._worker and self._worker.embedded and self.fetcher.due(self._models, index):
             self.machine.spawn(self.fetcher.fetch(self._models))
         for listener in list(self.listeners) if moved else ():

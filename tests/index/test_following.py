@@ -133,3 +133,9 @@ async def test_an_index_is_refused_beside_another_log(memory, tmp_path):
     with pytest.raises(Unusable, match="another log"):
         Index.open(memory.folder / "index", other.folder / "log.db")
     await other.close()
+
+
+async def test_a_session_is_titled_by_its_first_real_request(memory):
+    plan = "Implement the following plan:\n\n# Retry failed uploads\n\n## Context\nThey fail."
+    await memory.add(session("plan", [plan]), session("greeting", ["hi", "Why is the cache slow?"]))
+    assert {one.title for one in memory.index.sources()} == {"Retry failed uploads", "Why is the cache slow?"}

@@ -3,6 +3,7 @@ from datetime import date, datetime
 
 import pytest
 
+from index.models.library import DEFAULT, Models
 from index.search.dates import dates_in
 from index.vectors.nearest import nearest, scanned
 from tests.support.memory import DAY, NOW, session
@@ -95,3 +96,14 @@ async def test_a_damaged_graph_file_is_never_loaded(memory, damage):
     memory.build(memory.index.folder)
     assert (path.exists(), memory.index.graph.unsaved) == (False, 120)
     assert nearest(memory.index, queries[0], 10) == before
+
+
+def test_an_unused_reranker_is_let_go_and_comes_back(monkeypatch):
+    models = Models(DEFAULT)
+    monkeypatch.setattr(models, "_prepared", lambda _name: object())
+    first = models.reranker
+    models.unload_reranker(unused_for=3600)
+    assert models.reranker is first
+    models.unload_reranker(unused_for=0)
+    assert not models.holds_reranker
+    assert models.reranker not in (None, first)
