@@ -74,6 +74,7 @@ class Evidence:
             self._weigh_meaning(found, sources, self.vector)
         for one in found.values():
             one.features["length"] = math.log(max(one.source.said, SHORT_SESSION) / SHORT_SESSION)
+            one.features["verbatim"] = one.features.get("work", 0) ** 2  # stray words of a long output tell little
             one.features["named"] = named.get(one.source.owner, 0)
             one.at = one.at or max(one.promise, key=one.promise.__getitem__, default=0)
             if one.work and (not one.at or one.features["work"] > 1.5 * one.features.get("covered", 0)):

@@ -63,7 +63,7 @@ class Ranking:
 
 def rerank(reranker: "Encoder", question: str, candidates: list[Candidate]) -> None:
     for one, logit in zip(candidates, reranker.logits(question, [one.digest for one in candidates]), strict=True):
-        one.features["reranker"] = logit
+        one.features["reranker"], one.features["sure"] = logit, max(logit, 0)  # a yes tells more than a no
 
 
 def ranked(evidence: Evidence, request: Request, texts: Texts) -> Ranking:

@@ -113,7 +113,8 @@ def held_out(examples, names, needed):
         found = fit([one for one in examples if one.history % FOLDS != fold], names, needed)
         tested = [one for one in examples if one.history % FOLDS == fold]
         features, gold, present = arrays(tested, names, needed)
-        best = np.where(present, features @ list(found.values()), -1e9).argmax(axis=1)
+        named = weights.NAMED * arrays(tested, ["named"], needed)[0][..., 0]
+        best = np.where(present, features @ list(found.values()) + named, -1e9).argmax(axis=1)
         for one, hit in zip(tested, gold[range(len(tested)), best], strict=True):
             hits[one.dataset].append(hit)
     return {dataset: round(100 * float(np.mean(found)), 1) for dataset, found in hits.items()}
