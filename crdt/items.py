@@ -16,6 +16,7 @@ from msgspec import Struct
 from crdt.body import decode, pack
 from crdt.entry import Entry
 from crdt.errors import Malformed
+from crdt.updates import check_update
 
 ITEM = "item."  # an item's kind is this prefix and its type
 NOTE = ITEM + "note"
@@ -61,6 +62,7 @@ class _Document:
         for entry in sorted(entries, key=lambda entry: (entry.header.clock, entry.hash)):
             try:
                 update = entry.read(Update)
+                check_update(update.change)
                 self.doc.apply_update(update.change)
                 self.times.append(update.time)
             except (KeyboardInterrupt, SystemExit):

@@ -1,5 +1,7 @@
 import gc
+from unittest.mock import patch
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycrdt import Doc
@@ -77,3 +79,25 @@ def test_no_document_is_left_for_another_thread_to_free():
         assert not [found for found in gc.get_objects() if isinstance(found, Doc)]
     finally:
         gc.enable()
+
+
+MILLIONS = b"\xff\xff\xff\x7f"
+FIELD = b"\x01\x01\x01\x00\x28\x01\x06fields\x01k"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        MILLIONS,
+        b"\x01" + MILLIONS + b"\x01\x00",
+        b"\x00\x01\x01" + MILLIONS,
+        FIELD + MILLIONS,
+        FIELD + b"\x01" + b"\x75\x01" * 200_000 + b"\x7e\x00",
+        b"\x01\x01\x01\x00\x04\x01\x04text\x02\xff\xff\x00",
+    ],
+    ids=["writers", "structs", "deletions", "values", "nesting", "not UTF-8"],
+)
+def test_an_update_that_would_exhaust_or_crash_native_code_never_reaches_it(change):
+    with patch.object(Doc, "apply_update") as native:
+        assert read_item([entry(pack(Update(0, change)))]).skipped == 1
+    native.assert_not_called()
