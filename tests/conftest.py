@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.machines import Machines
 
-pytest_plugins = ["tests.support.no_skips"]
+pytest_plugins = ["tests.support.inprocess", "tests.support.no_skips"]
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -13,6 +14,14 @@ from peer.importing.report import Report
 
 MAX_TEXT_FILE = 64 << 20
 T = TypeVar("T")
+
+
+@contextmanager
+def counted(report: Report) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        report.skip(f"unreadable file: {error.strerror}")
 
 
 def lines_in(file: BinaryIO, report: Report) -> Iterator[tuple[int, bytes]]:
@@ -40,7 +49,7 @@ def decoded(line: bytes, shape: type[T] | Any, report: Report) -> T | Any | None
 
 def records_in(path: Path, shape: type[T], report: Report) -> Iterator[T]:
     if path.is_file():
-        with path.open("rb") as file:
+        with counted(report), path.open("rb") as file:
             yield from filter(None, (decoded(line, shape, report) for _, line in lines_in(file, report)))
 
 
@@ -50,8 +59,10 @@ def text_in(path: Path, report: Report) -> str:
         report.skip("symbolic link")
     elif path.is_file():
         if path.stat().st_size <= MAX_TEXT_FILE:
-            return path.read_text("utf-8-sig", "replace")
-        report.skip(f"file over {MAX_TEXT_FILE >> 20} MiB")
+            with counted(report):
+                return path.read_text("utf-8-sig", "replace")
+        else:
+            report.skip(f"file over {MAX_TEXT_FILE >> 20} MiB")
     return ""
 
 

@@ -56,7 +56,8 @@ async def _take(
     if format == "peer":
         await admission.take(own.OwnExport(admission, unforget=unforget).plans(path))
     elif format == "deja":
-        await admission.take(deja.plans(sorted(path.glob(deja.BATCHES)) if path.is_dir() else [path], admission))
+        batches = sorted(filter(Path.is_file, path.glob(deja.BATCHES))) if path.is_dir() else [path]
+        await admission.take(deja.plans(batches, admission))
     elif format == "memoryhub":
         hub = await asyncio.to_thread(memoryhub.Hub, memoryhub.hub_at(path) or path, admission)
         await admission.take(hub.plans())

@@ -1,5 +1,6 @@
 """One transcript file from anywhere, read by whichever agent's reader makes the most of it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from fnmatch import fnmatchcase
@@ -27,7 +28,7 @@ class _Fit(NamedTuple):
     kinds: int
     events: int  # less the records that it had to skip
     held: bool  # its session is known under this agent
-    at_home: bool  # the agent's data folder is named on the way to the file
+    at_home: bool  # the agent is named on the way to the file, as by its data folder
     named: int  # how many of the path's last parts are as this agent would have them
 
 
@@ -65,12 +66,11 @@ def _fit(found: Found, store: Store) -> _Fit | None:
     if not set(kinds) - {USAGE}:
         return None
     skipped = sum(cursor.skipped.values()) if (cursor := _cursor(step)) else 0
-    homes = (home.lstrip("~") for home in agents.load(found.agent).stores if home.startswith("~"))
     return _Fit(
         len(set(kinds)),
         len(kinds) - skipped,
         bool(store.holdings_of(session_subject(found.agent, chunks[0].session))),
-        any(f"{home}/" in found.path for home in homes),
+        bool(re.search(rf"\b{found.agent}\b", found.path, re.IGNORECASE)),
         _named(Path(found.path), found.source.pattern),
     )
 

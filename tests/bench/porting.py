@@ -1,0 +1,73 @@
+"""Time stats, view, export and import on one history: `python -m tests.bench.porting HISTORY [--deja BINARY]`."""
+
+import argparse
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.bench.tools import PATIENCE, copy_history
+from tests.support.machines import Machine, Machines
+
+
+def usage(peer):
+    """Return CPU seconds and resident megabytes, with the peer's workers."""
+    seconds = size = 0
+    for process in peer, *peer.children(recursive=True):
+        with suppress(psutil.Error):
+            seconds, size = seconds + sum(process.cpu_times()[:4]), size + process.memory_info().rss
+    return seconds, size / 1e6
+
+
+def measure(machine, *words):
+    machine.run("start")
+    (peer,) = machine.peers()
+    (before, start), began, peak = usage(peer), time.monotonic(), 0
+    command = machine.spawn(*words)
+    while command.poll() is None:
+        peak = max(peak, usage(peer)[1])
+        time.sleep(0.05)
+    assert not command.returncode, command.stderr.read()
+    figures = f"{time.monotonic() - began:7.2f} s {usage(peer)[0] - before:7.2f} CPU s {start:5.0f} to {peak:4.0f} MB"
+    print(f"{' '.join(Path(word).name for word in words):36}{figures}  {command.stdout.readline()[:60].strip()}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("history", type=Path, help="a folder that stands for a home")
+    parser.add_argument("--deja", type=Path, help="its binary, to time importing its export too")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        machines = Machines(Path(folder))
+        try:
+            source = machines("source")
+            copy_history(options.history, source.home)
+            exported = str(source.home / "all.jsonl")
+            measure(source, "index")
+            source.stop()
+            source.run("status")
+            for words in ["stats"], ["stats", "--html"], ["view"], ["export", exported]:
+                measure(source, *words)
+            measure(source, "export", "all", "--format", "markdown")
+            source.stop()
+            print(*(f"{path.name}: {path.stat().st_size / 1e6:.1f} MB" for path in source.home.glob("*.*ml")), sep=", ")
+            print(f"all.jsonl: {Path(exported).stat().st_size / 1e6:.1f} MB")
+            imports = [exported]
+            if options.deja:
+                deja = Machine(source.home, executable=options.deja)
+                deja.run("index", timeout=PATIENCE)
+                deja.run("sync", "export", batches := str(source.home / "deja"), "--full", timeout=PATIENCE)
+                imports.append(batches)
+            for number, path in enumerate(imports):
+                target = machines(f"target{number}")
+                measure(target, "import", path)
+                measure(target, "import", path)
+                target.stop()
+        finally:
+            machines.close()
+
+
+if __name__ == "__main__":
+    main()
