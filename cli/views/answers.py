@@ -22,7 +22,7 @@ from cli.output import (
 )
 from cli.views.line import event as message_lines
 from cli.views.net import peer_lines
-from index.answers.prose import listing, title
+from index.answers.prose import listing
 from peer.answers.results import (
     Answer,
     Blame,
@@ -248,7 +248,7 @@ def today(result: Today) -> Iterator[Line]:
                 one.agent or "",
                 one.project or "",
                 one.machine,
-                one_line(title(one.title), 56),
+                one_line(one.title, 56),
             )
             for one in result.sessions
         ),
