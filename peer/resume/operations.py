@@ -90,7 +90,7 @@ async def resume_plan(
         reopens = not brief and _can_reopen(call, index, history, target) and (not here or here.cwd == then.cwd)
         here = place_of(then.cwd) if reopens else here or checkout_for(index, source, then, call.cwd)
         origin = f"{_title_of(source.agent)} on {index.machines.name(source.author)}"
-        title, notes = prose.title(source.title) or "Untitled", list(differences(then, here, history.events))
+        title, notes = source.title or "Untitled", list(differences(then, here, history.events))
         made = Plan(
             id=printed_id(source.subject), title=title, origin=origin, agent=target.name, cwd=here.cwd, notes=notes
         )
