@@ -85,8 +85,8 @@ async def test_everything_imports_back_whole(laptop, local):
 async def test_what_leaves_is_redacted_again_and_obeys_the_trust_policy(laptop, local):
     desktop = await local("desktop")
     await pair(laptop.log, desktop.log)
-    await desktop.log.append([session("far", ["a remoteword"])])
-    await desktop("broadcast 'a remoteword' --project shop")
+    await desktop.log.append([session("far", ["a remoteword"], project="far")])
+    await desktop("broadcast 'a remoteword' --project far")
     await sync(laptop.log, desktop.log)
     (laptop.home / "plan.txt").write_text("A plan of some length, so that it is no mere identifier: fix the checkout.")
     await laptop("asset add plan.txt --project shop")
@@ -109,9 +109,8 @@ async def test_what_leaves_is_redacted_again_and_obeys_the_trust_policy(laptop, 
 async def test_an_import_keeps_to_what_is_forgotten_excluded_and_local(laptop, local):
     (laptop.home / "secret.png").write_bytes(PICTURE)
     await laptop("asset add secret.png --project diary")
-    await laptop.log.append(
-        [Draft("session", (own := session("own", ["stays here"], project="own")).subject, own.body, LOCAL)]
-    )
+    own = session("own", ["stays here"], project="own")
+    await laptop.log.append([Draft(own.kind, own.subject, own.body, LOCAL)])
     note = (await laptop("remember 'soon forgotten' --project shop"))["id"]
     await laptop("export all.jsonl")
     await laptop("forget one --yes", note)
