@@ -41,9 +41,9 @@ def read_history(path: Path, out: Transcript) -> None:
         out.skip("text outside any launch")
     for started, body in [("", before), *zip(launches[::2], launches[1::2], strict=True)]:
         pieces = list(_pieces(body))
-        first = next((number for number, (kind, _) in enumerate(pieces) if kind == TYPED), None)
+        first = next((number for number, (kind, _) in enumerate(pieces) if kind != STATUS), None)
         if first is not None:
-            opening = blake2b(repr(pieces[: first + 1]).encode(), digest_size=4).hexdigest()
+            opening = blake2b(repr(pieces[: first + (pieces[first][0] == TYPED)]).encode(), digest_size=4).hexdigest()
             out.session(f"{re.sub('[-:]', '', started).replace(' ', '-')}-{opening}".lstrip("-"))
             out.place(str(path.parent))
             out.time = milliseconds(started or (launches and launches[0])) or saved_at(path)

@@ -41,4 +41,4 @@ def fill(db, tables):
 
 
 def cell(value):
-    return json.dumps(value) if isinstance(value, dict | list) else value
+    return json.dumps(value) if type(value) in (dict, list) else value

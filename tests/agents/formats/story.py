@@ -1,0 +1,77 @@
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+CWD = "/home/dev/shop"
+PATH = f"{CWD}/cart.py"
+SESSION = "7c1d2e3f-0a1b-4c2d-8e3f-5a6b7c8d9e0f"
+START = 1_780_000_000_000
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The command exits with 1, and the turn uses 100 tokens in and 20 out."""
+
+    number: int
+    prompt: str
+    command: str
+    output: str
+    old: str
+    new: str
+    reply: str
+
+    @property
+    def ms(self):
+        return START + self.number * 60_000
+
+    @property
+    def iso(self):
+        return datetime.fromtimestamp(self.ms / 1000, UTC).isoformat().replace("+00:00", "Z")
+
+    def id(self, name):
+        return f"{name}_{self.number:020}"
+
+    def edit(self, path="file_path", old="old_string", new="new_string"):
+        return {path: PATH, old: self.old, new: self.new}
+
+    def function(self, name, arguments):
+        """A call in the form of OpenAI's chat API."""
+        return {"id": self.id(name), "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+
+    def use(self, name, arguments):
+        """A call in the form of Anthropic's API."""
+        return {"type": "tool_use", "id": self.id(name), "name": name, "input": arguments}
+
+
+def story(count=2):
+    return [
+        Turn(n, f"Fix the café total, try {n}", f"pytest -k total{n}", f"FAILED total{n}", f"a = {n}", f"b = {n}", f"Fixed {n}.")
+        for n in range(count)
+    ]  # fmt: skip
+
+
+def text(said):
+    return [{"type": "text", "text": said}]
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    files: Callable  # from turns to what `lay_out` takes; the first file holds the session
+    lacks: tuple[str, ...]  # of exit, output, usage, place and time
+
+    @property
+    def agent(self):
+        return self.name.partition(" ")[0]
+
+
+FORMATS = []
+
+
+def tells(*names, lacks=()):
+    def register(files):
+        FORMATS.extend(Format(name, files, lacks) for name in names)
+        return files
+
+    return register
