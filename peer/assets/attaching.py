@@ -142,8 +142,8 @@ async def describe(call: Call, stored: Stored) -> AssetInfo:
 
 
 @asynccontextmanager
-async def opened(call: Call, stored: Stored) -> AsyncIterator[File]:
-    """Give an asset's verified bytes, waiting for those that are on their way, and record the use."""
+async def opened(call: Call, stored: Stored) -> AsyncIterator[tuple[File, bool]]:
+    """Give an asset's bytes and whether a secret is masked in them. Wait for those on their way, and record the use."""
     machine, (source, asset) = call.machine, stored
     if machine.writable:
         with (
@@ -161,8 +161,9 @@ async def opened(call: Call, stored: Stored) -> AsyncIterator[File]:
         raise PeerError(f"The bytes of {asset.name} were erased, since they held a forgotten secret.", hint=hint)
     with machine.service(Assets).scratch() as scratch:
         file = scratch()
-        if not await asyncio.to_thread(assemble, machine.log_path, source.subject, asset, source.author, file):
-            hint = "Run `peer sync`. If attaching it was cut short, attach it again."
+        made = await asyncio.to_thread(assemble, machine.log_path, source.subject, asset, source.author, file)
+        if made == "partial":
+            hint = "Run `peer sync`, or else `peer verify`. If attaching it was cut short, attach it again."
             raise PeerError(f"Not all of {asset.name} has reached this machine.", hint=hint)
         await machine.service(Assets).record_use(source, call.speaker)
-        yield file
+        yield file, made == "masked"

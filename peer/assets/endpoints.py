@@ -57,7 +57,7 @@ async def download(request: web.Request) -> web.StreamResponse:
     disposition = f"attachment; filename*=UTF-8''{quote(file_name(stored.asset.name), safe='')}"
     response = web.StreamResponse(headers={"Content-Type": MEDIA_TYPE, "Content-Disposition": disposition})
     response.content_length = stored.asset.size
-    async with opened(call, stored) as file:
+    async with opened(call, stored) as (file, _):
         await response.prepare(request)
         while block := await asyncio.to_thread(file.read, BLOCK):
             await response.write(block)

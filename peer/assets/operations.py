@@ -10,14 +10,12 @@ from msgspec import Struct
 
 from crdt.assets import MAX_ASSET
 from crdt.errors import BadArguments, PeerError
-from crdt.forgetting import attached
-from index.reader import Index
+from index.reader import Index, printed_id
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, described, operation
 from peer.assets.attaching import TooLarge, attach, describe, file_name, find, opened, scope_for, target_named
 from peer.assets.catalogue import AssetInfo, Stored, Target, described_asset, is_at, stored_assets, target_of
 from peer.assets.examining import BLOCK, File
-from peer.assets.pieces import is_masked
 from peer.assets.service import Assets
 from peer.indexing.service import Indexing
 from peer.line.listening import Workspace
@@ -135,7 +133,6 @@ async def get_asset(
         output.parent.mkdir(parents=True, exist_ok=True)
     except (OSError, ValueError) as error:
         raise PeerError(f"{path} cannot be written: {getattr(error, 'strerror', error)}.") from error
-    async with opened(call, stored) as file:
+    async with opened(call, stored) as (file, masked):
         await asyncio.to_thread(_save, file, output)
-    masked = is_masked(call.machine.store, attached(source.subject))
-    return Saved((await describe(call, stored)).id, str(output), asset.size, asset.redacted, masked)
+    return Saved(printed_id(source.subject), str(output), asset.size, asset.redacted, masked)

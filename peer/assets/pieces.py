@@ -9,18 +9,19 @@ from typing import Literal
 
 from crdt.assets import PIECE, PIECE_BYTES, Asset, Piece
 from crdt.body import pack
-from crdt.entry import Draft, SpaceId
+from crdt.entry import Draft, Header, SpaceId, check_payload
 from crdt.erasure import SCRUB, TOMBSTONE
-from crdt.errors import Malformed, PeerError
+from crdt.errors import Malformed
 from crdt.forgetting import attached
 from crdt.keys import DeviceId
 from crdt.schema import HELD
 from crdt.scrubs import unwrap
 from crdt.store import Store
-from peer.assets.examining import File, sha256_of
+from peer.assets.examining import File, sha256_of, size_of
 from peer.machine import Machine
 
 State = Literal["here", "arriving", "erased"]
+Assembly = Literal["exact", "masked", "partial"]
 AT_ONCE = 2  # pieces in a commit, which a message may have to wait for
 
 
@@ -34,26 +35,33 @@ def is_masked(store: Store, subject: bytes) -> bool:
     return any(one.entry.header.kind == SCRUB for one in store.holdings_of(subject))
 
 
-def _pieces(store: Store, subject: bytes, author: DeviceId) -> Iterator[tuple[SpaceId, Piece]]:
-    """Yield those of the asset's author last, so that nobody else's can displace them."""
+def _pieces(store: Store, subject: bytes, author: DeviceId) -> Iterator[tuple[Header, Piece]]:
+    """Yield those that are undamaged, and the author's last, so that nobody else's can displace them."""
     held = [one.entry for one in store.holdings_of(attached(subject))]
     for listed in sorted(held, key=lambda one: (one.header.author == author, one.header.clock)):
-        if (whole := store.whole(listed.hash)) and (entry := unwrap(whole, ())).header.kind == PIECE:
-            with suppress(Malformed):
-                yield entry.header.space, entry.read(Piece)
+        with suppress(Malformed):
+            if (whole := store.whole(listed.hash)) and (entry := unwrap(whole, ())).header.kind == PIECE:
+                check_payload(whole.header, whole.signed.payload or b"")
+                yield whole.header, entry.read(Piece)
 
 
-def assemble(log: Path, subject: bytes, asset: Asset, author: DeviceId, into: File) -> bool:
-    """Write the bytes into an empty file, or return False when some are not here. Call it off the event loop."""
-    missing = set(asset.offsets)
+def assemble(log: Path, subject: bytes, asset: Asset, author: DeviceId, into: File) -> Assembly:
+    """Write the bytes into an empty file. Call it off the event loop.
+
+    They may differ from the asset's SHA-256 only by the doing of its author, or of one who may erase for the author.
+    """
+    writers: dict[int, Header] = {}
     with closing(Store.open(log)) as store:
-        for _, piece in _pieces(store, subject, author):
+        for header, piece in _pieces(store, subject, author):
             if piece.offset in asset.offsets:
                 os.pwrite(into.fileno(), piece.data[: asset.size - piece.offset], piece.offset)
-                missing.discard(piece.offset)
-        if not missing and not is_masked(store, attached(subject)) and sha256_of(into) != asset.sha256:
-            raise PeerError(f"The stored bytes of {asset.name} do not match its SHA-256.", hint="Run `peer verify`.")
-    return not missing
+                writers[piece.offset] = header
+        if len(writers) < len(asset.offsets) or size_of(into) != asset.size:
+            return "partial"
+        if sha256_of(into) == asset.sha256:
+            return "exact"
+        rosters = store.rosters(store.device())
+    return "masked" if all(rosters[one.space].may_erase(one.author, author) for one in writers.values()) else "partial"
 
 
 async def store_pieces(
@@ -68,7 +76,7 @@ async def store_pieces(
 
     def lacking() -> list[int]:
         with closing(Store.open(machine.log_path)) as store:
-            held = {piece.offset for held_in, piece in _pieces(store, subject, b"") if held_in == space}
+            held = {piece.offset for header, piece in _pieces(store, subject, b"") if header.space == space}
         return [offset for offset in asset.offsets if offset not in held]
 
     def drafts(offsets: list[int]) -> list[Draft]:

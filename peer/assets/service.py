@@ -8,16 +8,16 @@ from typing import IO, TYPE_CHECKING
 
 from crdt.assets import USE, Use
 from crdt.body import pack
-from crdt.entry import Draft, digest
+from crdt.entry import Draft, SpaceId, digest
 from crdt.erasure import Tombstone
 from crdt.errors import Malformed, PeerError
 from crdt.forgetting import ATTACHED, attached, tombstones
 from crdt.log import wall_ms
 from crdt.messages import Speaker
 from crdt.store import Store
-from index.scope import EVERYTHING
+from index.scope import EVERYTHING, Scope
 from index.sources import Source
-from peer.indexing.service import Indexing
+from peer.indexing.service import Indexing, Progress
 from peer.line.service import Line
 from peer.machine import Machine, Service
 
@@ -62,6 +62,21 @@ class Assets(Service):
         if note or roster.local or log.me in roster.members:
             await log.append_planned(plan)
 
+    async def republish(self, subject: bytes, space: SpaceId, progress: Progress) -> None:
+        """Put an asset's bytes into another space, a few pieces at a time."""
+        from peer.assets.catalogue import stored_assets
+        from peer.assets.pieces import assemble, store_pieces
+
+        machine = self.machine
+        for source, asset in stored_assets(await machine.service(Indexing).index(), Scope(subjects=[subject]))[-1:]:
+            with self.scratch() as scratch:
+                file = scratch()
+                if (
+                    await asyncio.to_thread(assemble, machine.log_path, subject, asset, source.author, file)
+                    != "partial"
+                ):
+                    await store_pieces(machine, subject, space, file, asset, progress)
+
     async def purge(self) -> None:
         """Erase the bytes in which a forgotten secret cannot be masked. The masked text stays."""
         from peer.assets.catalogue import stored_assets
@@ -90,7 +105,7 @@ class Assets(Service):
             if not asset.plain and (is_masked(store, source.subject) or is_masked(store, attached(source.subject))):
                 return True
         with suppress(PeerError), self.scratch() as scratch:
-            if assemble(path, source.subject, asset, source.author, file := scratch()):
+            if assemble(path, source.subject, asset, source.author, file := scratch()) != "partial":
                 examiner = Examiner(list(self.machine.replica.fingerprints), None, scratch)
                 return any(any(examiner.secrets(one)) for one in {file, examiner.extracted(file)[0] or file})
         return None

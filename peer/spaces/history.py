@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
+from crdt.assets import PIECE
 from crdt.body import pack
 from crdt.entry import Draft, SpaceId
 from crdt.errors import Malformed
@@ -16,8 +17,10 @@ from peer.items import copies_of
 
 
 def republished(replica: Replica, subject: bytes, space: SpaceId) -> list[Draft]:
-    """Return what puts one's own part of a subject into a space that lacks it."""
-    return [draft for one in (subject, attached(subject)) for draft in _copies(replica, one, space)]
+    """Return what puts one's own part of a subject into a space that lacks it, but for an asset's bytes."""
+    bulky = any(one.entry.header.kind == PIECE for one in replica.store.holdings_of(attached(subject)))
+    subjects = [subject] if bulky else [subject, attached(subject)]
+    return [draft for one in subjects for draft in _copies(replica, one, space)]
 
 
 def _copies(replica: Replica, subject: bytes, space: SpaceId) -> Iterator[Draft]:

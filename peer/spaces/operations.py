@@ -14,6 +14,7 @@ from crdt.sessions import Place
 from index.reader import Index
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Yes, described, operation
+from peer.assets.service import Assets
 from peer.devices.names import member_named, names_of, printed_key
 from peer.devices.operations import DeviceName, checked_name
 from peer.indexing.service import Indexing
@@ -188,6 +189,7 @@ async def assign(
     for done, subject in enumerate(earlier if history else ()):
         call.progress("Publishing", done, len(earlier))
         await machine.log.append_planned(partial(republished, machine.log, subject, space))
+        await machine.service(Assets).republish(subject, space, call.progress)
     return Assigned(rule.label, name, len(earlier) * history, len(earlier) * (not history))
 
 

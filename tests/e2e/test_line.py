@@ -23,7 +23,9 @@ def test_codex_broadcasts_and_claude_code_on_the_other_machine_sees_the_task(mac
         laptop.run("sync")
 
         arguments = json.dumps({"text": CHANGE, "to": "web"})
-        sending = codex.ask("Paginate users", Call("exec", f"text(await tools.mcp__peer__broadcast({arguments}));"))
+        broadcast = Call("exec", f"text(await tools.mcp__peer__broadcast({arguments}));")
+        # Codex begins its turn without a server that is slow to start, unless that is required.
+        sending = codex.ask("Paginate users", broadcast, flags=["-c", "mcp_servers.peer.required=true"])
         assert "as a suggested task" in sending.sent, sending.output
         (task,) = eventually(lambda: desktop.json("tasks", cwd=web)["tasks"])
         claim = Call("mcp__peer__task", {"id": task["id"], "do": "claim"})

@@ -174,3 +174,16 @@ def test_odd_files_and_a_workspaces_assets(pair):
         file.truncate(MAX_ASSET + 1)
     for name, cause in ("pipe", "not a file"), (".", "not a file"), ("missing", "not a file"), ("huge", "256 MiB"):
         assert cause in laptop.run("asset", "add", name, cwd=outside, check=False).stderr
+
+
+def test_a_local_projects_asset_stays_until_its_history_is_published(pair):
+    laptop, desktop = pair
+    diary, content = checkout(laptop, "diary"), b"Dear diary\n" * 60_000
+    laptop.run("space", "assign", diary, "local")
+    entry = add(laptop, diary, "entry.txt", content)
+    aside = add(laptop, diary, "aside.txt", b"Dear workspace", "--workspace", "default")
+    desktop.run("sync")
+    assert not {entry["id"], aside["id"]} & {one["id"] for one in desktop.json("asset", "list")["assets"]}
+
+    laptop.run("space", "assign", diary, "personal", "--history")
+    assert fetched(desktop, entry["id"]) == content
