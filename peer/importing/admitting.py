@@ -12,6 +12,7 @@ from crdt.forgetting import attached, fresh_start
 from crdt.items import ITEM
 from crdt.sessions import CHUNK, Chunk, Place, session_subject
 from crdt.store import Store
+from index.reader import Index
 from index.sources import SUBAGENT
 from peer.api.call import Call
 from peer.capture.recording import Part
@@ -34,8 +35,9 @@ Plan = Callable[[], list[Draft]]  # runs on the event loop, with the log to itse
 class Admission:
     """A format reads in a thread, and yields plans. Several plans are committed together."""
 
-    def __init__(self, call: Call, places: Places) -> None:
-        self.call, self.machine, self.places, self.report = call, call.machine, places, Report()
+    def __init__(self, call: Call, index: Index, chosen: Place | None) -> None:
+        self.call, self.machine, self.index, self.report = call, call.machine, index, Report()
+        self.places = Places(self.machine, index.projects, chosen)
         self.settings, self.clean = self.machine.settings(CaptureSettings), cleaner(self.machine)
         self.cleaning = Cleaning(self.settings, self.report)
         self._spaces: dict[bytes, SpaceId] = {}

@@ -12,13 +12,13 @@ from crdt.sessions import COMMAND, COMPACTION, EDIT, OUTPUT, PROMPT, READ, REPLY
 from peer.agents.kit.values import milliseconds
 from peer.exporting.lines import Name
 from peer.importing.admitting import Admission, Plan
+from peer.importing.deja_names import Names
 from peer.importing.files import counted, decoded, lines_in
 from peer.importing.places import folder_called
 from peer.importing.report import Report
 from peer.importing.sessions import DEJA, UNKNOWN_CALL
 
 BATCHES = "deja-sync-*.jsonl"
-AGENTS = {"deepseek": "dsh"}
 SAID = {"user": PROMPT, "assistant": REPLY, "summary": COMPACTION}
 ROLES = {*SAID, "command", "tool-output", "files", "edit"}
 PART_BYTES = 4 << 20  # of one session, held at once
@@ -57,7 +57,7 @@ def plans(files: list[Path], admission: Admission) -> Iterator[Plan]:
                 if record.role not in ROLES:
                     report.skip(f"unknown role {admission.clean(record.role[:200])[:40]}")
                     continue
-                key = AGENTS.get(record.harness, record.harness.lower()), record.session_id
+                key = record.harness, record.session_id
                 session = sessions.get(key) or sessions.setdefault(key, _Session(record.project))
                 # A record without a time stays behind the one before it.
                 time = _time(record) or (session.lines[-1][0] if session.lines else 0)
@@ -68,7 +68,9 @@ def plans(files: list[Path], admission: Admission) -> Iterator[Plan]:
     folders: dict[str, set[str]] = {}
     for session in sessions.values():
         folders.setdefault(session.label, set()).update(filter(None, [session.folder]))
-    for (agent, name), session in sessions.items():
+    names = Names(admission.index, admission.store)
+    for key, session in sessions.items():
+        agent, name = names.of(*key, min(session.lines)[0])
         known = folders[session.label]
         folder = session.folder or (min(known) if len(known) == 1 else "")
         placed = admission.places.labelled(session.label, folder)

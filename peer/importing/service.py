@@ -73,10 +73,8 @@ class Importing(Service):
 
     async def admission(self, call: Call, chosen: Place | None) -> "Admission":
         from peer.importing.admitting import Admission
-        from peer.importing.places import Places
 
-        index = await self.machine.service(Indexing).caught_up(call.progress)
-        return Admission(call, Places(self.machine, index.projects, chosen))
+        return Admission(call, await self.machine.service(Indexing).caught_up(call.progress), chosen)
 
     async def watch(self, folder: Path, admission: "Admission", chosen: Place | None) -> None:
         earlier = self.watched().get(str(folder)) or Watched()

@@ -36,7 +36,7 @@ def _named(path: Path, pattern: str) -> int:
     parts = [part for part in reversed(pattern.split("/")) if part != ANY_DEPTH]
     matches = [fnmatchcase(name, part) for name, part in zip(reversed(path.parts), parts, strict=False)]
     agreeing = parts[: matches.index(False)] if False in matches else parts
-    return sum(1 for part in agreeing if part.split(".")[0] != "*" or part.count(".") > 1)
+    return sum(1 for part in agreeing if any(map(str.isalpha, PurePosixPath(part).stem)))
 
 
 def _candidates(path: Path, agent: str | None) -> Iterator[Found]:

@@ -8,6 +8,7 @@ import pytest
 from crdt.errors import PeerError
 from peer.importing.memoryhub import turns_in
 from tests.support.logs import pair, sync
+from tests.support.memory import session
 from tests.support.transcripts import as_lines, write_session
 
 ID = "7aee4e68-0000-4000-8000-000000000001"
@@ -68,6 +69,24 @@ async def test_deja_batches_join_grow_and_give_way_to_the_transcript(local):
     assert (await laptop("import out"))["held"] == {"session": 1}
     await laptop("forget --yes", ID)
     assert (await laptop("import out"))["forgotten"] == {"session": 1}
+
+
+async def test_a_session_is_known_under_the_name_that_deja_gives_it(local):
+    laptop, began = await local(), 1_777_629_601_000  # the time of each batch's first record
+    names = {
+        ("deepseek", ID): ("dsh", f"session-{ID}"),
+        ("roo", "roo-task-17"): ("roo", "17"),
+        ("goose", "20260501_1"): ("goose", "20260501_1@095930"),
+        ("aider", "aider-b54a-1"): ("aider", "20260501-100001-0a1b"),
+    }
+    for number, ((harness, theirs), (agent, ours)) in enumerate(names.items()):
+        await laptop.log.append([session(ours, ["Hello"], agent=agent, time=began)])
+        batch(laptop.home / "out", number, (1, "user", "Hello"), harness=harness, session_id=theirs)
+    await laptop("forget --yes 20260501_1@095930")
+
+    imported = await laptop("import out")
+
+    assert (imported["added"], imported["held"], imported["forgotten"]) == ({}, {"session": 3}, {"session": 1})
 
 
 async def test_a_bare_label_is_judged_by_every_rule_that_may_mean_it(local):
