@@ -10,21 +10,23 @@ from index.reader import Index
 from index.scope import Scope
 
 AGENTS = {"deepseek": "dsh"}
+UNNAMED = "aider", "goose"  # their own ids are missing, or come again on every machine
 IDLE_SECONDS = 3600  # how long a Goose session may have been open before its first message
 
 
 class Names:
     def __init__(self, index: Index, store: Store) -> None:
         self._store = store
-        self._launches = {one.started: one.session for one in index.sources(Scope(agent="aider", kinds=[CHUNK]))}
+        held = (one for agent in UNNAMED for one in index.sources(Scope(agent=agent, kinds=[CHUNK])))
+        self._beginnings = {(one.agent, one.started): one.session for one in held if one.started}
 
     def of(self, harness: str, name: str, began: int) -> tuple[str, str]:
         """Return the agent and its session. `began` is the time of the first record."""
         agent, choices = AGENTS.get(harness, harness.lower()), [name.removeprefix(f"{harness}-task-")]
         if agent == "dsh":
             choices = [f"session-{name}", name]
-        elif agent == "aider" and began in self._launches:  # it has no ids of its own
-            choices = [self._launches[began]]
+        elif (held := self._beginnings.get((agent, began))) and (agent == "aider" or held.startswith(f"{name}@")):
+            choices = [held]
         elif agent == "goose" and re.fullmatch(r"\d{8}_\d{1,5}", name):  # Peer adds when it was created
             with suppress(OverflowError):
                 time = datetime(1970, 1, 1) + timedelta(milliseconds=began)
