@@ -10,7 +10,7 @@ from crdt.messages import Speaker
 from peer.machine import Machine
 
 MAX_INPUT = 1 << 20
-SESSION_VARIABLES = {"CODEX_THREAD_ID": "codex", "CLAUDE_CODE_SESSION_ID": "claude"}
+SESSION_VARIABLES = {"DSH_SESSION_ID": "dsh", "CODEX_THREAD_ID": "codex", "CLAUDE_CODE_SESSION_ID": "claude"}
 
 
 class Face(StrEnum):

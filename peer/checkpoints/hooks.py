@@ -11,7 +11,7 @@ from peer.capture.service import Capture
 from peer.checkpoints.desk import Desk, board_in
 from peer.checkpoints.packing import Load, load_markdown, pack, reached
 from peer.checkpoints.records import CHECKPOINT
-from peer.checkpoints.settings import CheckpointSettings
+from peer.checkpoints.settings import settings_for
 from peer.hooks.contributors import HookCall, Piece, Priority, contributor
 from peer.hooks.moment import When
 from peer.items import copies_of
@@ -42,7 +42,9 @@ async def save_running(call: HookCall) -> None:
     machine, subject = call.machine, session_subject(call.speaker.agent, call.moment.session)
     if not call.moment.session or copies_of(machine.replica, attached(subject)):
         return
-    wanted = machine.settings(CheckpointSettings).auto_save and not machine.service(Capture).excludes(call.place)
+    wanted = settings_for(machine.settings, call.speaker.agent).auto_save and not machine.service(Capture).excludes(
+        call.place
+    )
     if wanted and (desk := await _desk(call)):
         spaces = [holding.entry.header.space for holding in machine.store.holdings_of(subject)]
         await _save(desk, [(subject, spaces[-1] if spaces else machine.service(Spaces).space_for(call.place))])
@@ -50,7 +52,7 @@ async def save_running(call: HookCall) -> None:
 
 @contributor(When.START, When.AFTER_COMPACTION)
 async def load_current(call: HookCall) -> list[Piece]:
-    settings = call.machine.settings(CheckpointSettings)
+    settings = settings_for(call.machine.settings, call.speaker.agent)
     if call.moment.subagent or not (desk := await _desk(call)) or not desk.board.current:
         return []
     if settings.auto_save and (missed := _missed(desk)):
@@ -73,7 +75,11 @@ def _missed(desk: Desk) -> list[tuple[bytes, SpaceId]]:
     """Return this machine's sessions since the first checkpoint that no hook saved, as when an agent has none."""
     replica, since = desk.call.machine.replica, min(one.items[0].source.started for one in desk.board.all)
     scope = replace(desk.scope, since=since, machines=keys_of_machine(replica, replica.me))
-    found = sessions_of(replace(desk, scope=scope))
+    found = [
+        one
+        for one in sessions_of(replace(desk, scope=scope))
+        if settings_for(desk.call.machine.settings, one.agent).auto_save
+    ]
     return [(one.subject, one.space) for one in found if one.started >= since and one.subject not in desk.board.curated]
 
 

@@ -23,6 +23,7 @@ from peer.indexing.service import Indexing
 from peer.items import Fields
 from peer.recall.results import Origin, Origins
 from peer.recall.scopes import scope_of
+from peer.saving import summaries
 from peer.saving.writing import curate, save_unsaved, steps_of, undo_last
 from peer.spaces.policy import keys_of_machine
 from peer.times import moment
@@ -52,6 +53,10 @@ class Curated(Origin):
     notice: str
 
 
+class Summarisers(Struct):
+    agents: list[str]
+
+
 class Backfilled(Struct):
     checkpoint: str
     dry_run: bool
@@ -76,6 +81,8 @@ def _running(desk: Desk) -> Source:
     replica, speaker = desk.call.machine.replica, desk.call.speaker
     anywhere = sessions_of(replace(desk, scope=replace(desk.scope, projects=None))) if speaker.agent else []
     found = [one for one in anywhere if (one.agent, one.session) == (speaker.agent, speaker.session)]
+    if speaker.agent and not found:  # the latest would be another's
+        raise PeerError("This session is not in the memory yet.", hint="Save after a reply, or see `peer doctor`.")
     mine = keys_of_machine(replica, replica.me)
     if not (found := found or [one for one in sessions_of(desk) if one.author in mine]):
         raise PeerError("This project has no session on this machine.", hint="Name one from `peer sessions`.")
@@ -144,6 +151,41 @@ async def save(
     return await _change(
         desk, source, f"Saved to {target.name}{' as a summary' * bool(summary)}", {**where, "summary": summary}
     )
+
+
+@operation("checkpoint summarisers", Group.HIDDEN, Access.ADMIN)
+async def summarisers(call: Call) -> Summarisers:
+    """List the installed agents that can write a summary."""
+    return Summarisers(list(summaries.writers_in(summaries.own_environment())))
+
+
+@operation("checkpoint summarise", Group.CHECKPOINTS, Access.ADMIN)
+async def summarise(
+    call: Call,
+    session: SessionId,
+    *,
+    agent: Annotated[str | None, described("claude, codex or pi; by default, the session's own if it can")] = None,
+    project: Project = None,
+) -> Curated:
+    """Have your agent write a summary of a saved session, to load instead of its dialogue.
+
+    The dialogue, as curated, goes to that agent's model and counts against your plan.
+    """
+    desk, source = await _saved(call, session, project)
+    writers = summaries.writers_in(environment := summaries.own_environment())
+    agent = agent or (source.agent if source.agent in writers else next(iter(writers), None))
+    if agent not in writers:
+        hint = f"Summaries are written by {', '.join(summaries.WRITERS)}. Or give your own to `peer save --summary`."
+        raise PeerError(
+            f"{agent} cannot write a summary here." if agent else "No agent that can write a summary is installed.",
+            hint=hint,
+        )
+    if not (dialogue := markdown_of(_curated(desk, source).exchanges)):
+        raise PeerError("The session has no dialogue to summarise.")
+    call.say(f"Asking {agent}…")
+    redact = call.machine.service(Capture).redact
+    summary = await summaries.written_by(writers[agent], redact(dialogue), environment)
+    return await _change(desk, source, f"Summarised by {agent}", {"summary": redact(summary)})
 
 
 @operation("checkpoint backfill", Group.CHECKPOINTS)
