@@ -1,9 +1,13 @@
 """The system's Chromium, kept off the network, and pages that note whatever goes wrong in them."""
 
+import html
 import os
 import shutil
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tempfile import TemporaryDirectory
+from threading import Thread
+from urllib.parse import unquote
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -73,3 +77,24 @@ def answer(page, action, **fields):
             field.fill(value)
     dialog.get_by_role("button", name=action, exact=True).click()
     expect(dialog).to_have_count(0)
+
+
+class _Framing(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        source = html.escape(unquote(self.path.partition("?")[2]))
+        self.wfile.write(f'<iframe width=1000 height=600 src="{source}"></iframe>'.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def host_page():
+    """Yield the origin of another local app, whose page frames the address in its query."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Framing) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()

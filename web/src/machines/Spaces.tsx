@@ -10,6 +10,8 @@ import { showCode } from "./pairing";
 type Space = Result<"space">["spaces"][number];
 type Device = Result<"devices">["devices"][number];
 
+const [STAY, SHARE] = ["Stay where they are", "Are given to every member too"];
+
 function create() {
   ask({
     title: "New space",
@@ -26,9 +28,12 @@ async function assign({ name, members }: Space) {
   ask({
     title: `Put a project in ${name}`,
     text: `Its new sessions will reach ${members.map((one) => one.name).join(", ") || "no other machine"}.`,
-    fields: { project: { label: "Project", options: projects.map(({ id, name }) => [id, name]) } },
+    fields: {
+      project: { label: "Project", options: projects.map(({ id, name }) => [id, name]) },
+      history: { label: "Its earlier sessions and notes", options: name === "local" ? [STAY] : [STAY, SHARE] },
+    },
     action: "Assign",
-    run: ({ project }) => call("space assign", { project, name, yes: true }),
+    run: ({ project, history }) => call("space assign", { project, name, history: history === SHARE, yes: true }),
   });
 }
 
@@ -54,6 +59,10 @@ function items(space: Space, devices: Device[]): Item[] {
     });
   return [
     { label: "Put a project here…", run: () => assign(space) },
+    ...space.projects.map((project) => ({
+      label: `Take out ${project}`,
+      run: () => act("space unassign", { project }),
+    })),
     shared && { label: "Invite a teammate…", run: () => showCode(name) },
     shared && outside.length > 0 && { label: "Add a known machine…", run: add },
     shared && { label: "Leave…", danger: true, run: leave },

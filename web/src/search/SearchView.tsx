@@ -10,7 +10,7 @@ import { Filters } from "./Filters";
 import { type Found, ResultRow } from "./ResultRow";
 
 const PAGE = 30;
-const TIERS: Record<string, string> = { close: "close matches", relevance: "the most relevant" };
+const TIERS: Record<string, string> = { close: "close matches", relevant: "the most relevant" };
 
 export function SearchView() {
   const { q = "", project, agent, machine, kind, since, id, event } = route.value.params;
