@@ -90,23 +90,23 @@ async def attach(
                 raise TooLarge(name)
             await asyncio.to_thread(file.write, block)
         call.progress("Reading", 0, 0)
-        async with assets.adding:
-            examiner = Examiner(list(log.fingerprints), machine.service(Capture).redactor, scratch)
-            content = await asyncio.to_thread(examine, file, name, examiner, verbatim=verbatim)
-            asset = Asset(
-                name=name,
-                size=content.size,
-                sha256=content.sha256,
-                media_type=content.media_type,
-                time=wall_ms(),
-                place=place,
-                workspace="" if target.place else target.workspace,
-                speaker=call.speaker,
-                plain=content.plain,
-                redacted=content.redacted,
-                remark=content.remark,
-                text=content.text,
-            )
+        examiner = Examiner(list(log.fingerprints), machine.service(Capture).redactor, scratch)
+        content = await asyncio.to_thread(examine, file, name, examiner, verbatim=verbatim)
+        asset = Asset(
+            name=name,
+            size=content.size,
+            sha256=content.sha256,
+            media_type=content.media_type,
+            time=wall_ms(),
+            place=place,
+            workspace="" if target.place else target.workspace,
+            speaker=call.speaker,
+            plain=content.plain,
+            redacted=content.redacted,
+            remark=content.remark,
+            text=content.text,
+        )
+        async with assets.adding.setdefault(asset.sha256, asyncio.Lock()):
             where = place.root_commit or place.remote or asset.workspace or f"{log.me.hex()}:{place.root}"
             known = await indexing.read(lambda index: _same(index, asset, target, space))
             subject = known or _subject(log, space.hex(), where, asset.sha256.hex())

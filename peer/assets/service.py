@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import IO, TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from crdt.assets import USE, Use
 from crdt.body import pack
@@ -30,7 +31,7 @@ CLEARED = "assets cleared"  # by subject: a digest of the forgotten secrets that
 class Assets(Service):
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
-        self.adding = asyncio.Lock()
+        self.adding = WeakValueDictionary[bytes, asyncio.Lock]()  # by SHA-256
 
     @contextmanager
     def scratch(self) -> Iterator[Callable[[], IO[bytes]]]:
