@@ -1,6 +1,7 @@
 """pi: one JSON Lines file for each session."""
 
 import re
+from pathlib import Path
 
 from peer.agents import wiring
 from peer.agents.families.pi_family import Entry, Reader
@@ -26,6 +27,16 @@ def _written(copy: Copy) -> Written:
     return Written(copy.session, {folder / name: as_lines(records)})
 
 
+def _untrusted(home: Path, project: Path | None) -> str:
+    """The decision about the nearest folder counts."""
+    if not project:
+        return ""
+    decisions = (wiring.setting(home / "trust.json", str(folder)) for folder in (project, *project.parents))
+    usual = wiring.setting(home / "settings.json", "defaultProjectTrust") == "always"
+    trusted = next((one for one in decisions if isinstance(one, bool)), usual)
+    return "" if trusted else f"Open pi in {project}, and trust that folder with `/trust`."
+
+
 def _wired(folder: str) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp(f"{folder}mcp.json", exposure="direct"),
@@ -43,6 +54,7 @@ WIRING = wiring.Wiring(
     start=("pi", "{prompt}"),
     resume=("pi", "--session", "{id}"),
     write=_written,
+    held_back=_untrusted,
     checked=wiring.Checked.CLIENT,
 )
 

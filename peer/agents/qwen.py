@@ -189,7 +189,8 @@ WIRING = wiring.Wiring(
     project_parts=(*_wired(".qwen/"), wiring.PROJECT_SKILL),
     dialect=wiring.Dialect(
         wiring.CLAUDE_EVENTS,
-        speaks=("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
+        # Context from SessionStart is not kept in the transcript, so a resumed session would have lost it.
+        speaks=("UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
         prepare=_prepared,
     ),
     start=("qwen", "--prompt-interactive", "{prompt}"),

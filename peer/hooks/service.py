@@ -140,7 +140,7 @@ class Hooks(Service):
         if moment.when in SILENT:
             consult(call)
             return nothing
-        self._follow(name, told, moment, dialect)
+        self._follow(name, told, call, dialect)
         speaks = settings.inject and moment.event in dialect.speaks
         owed = [told.owed] if told.owed and speaks else []
         moments = owed + ([] if moment.when in (When.START, When.AFTER_COMPACTION) else [moment.when])
@@ -164,13 +164,16 @@ class Hooks(Service):
         receipt = _receipt(composed) if settings.receipt and not told.receipt and not moment.subagent else ""
         return Answer(moment.event, composed.text, receipt), self._promise(call, composed, settles=settles)
 
-    def _follow(self, name: str, told: Told, moment: Moment, dialect: "Dialect") -> None:
+    def _follow(self, name: str, told: Told, call: HookCall, dialect: "Dialect") -> None:
         """Note what the session is owed, now that it has started or lost its context."""
+        moment = call.moment
         if moment.when is When.AFTER_COMPACTION or _summarised(told, moment.transcript, dialect.summary):
             told.keys, told.owed = set(), When.AFTER_COMPACTION
             self._save(name, told)
         elif moment.when is When.START:  # a fork begins with its parent's context
             told.owed = None if moment.source == "fork" else told.owed or When.START
+        elif dialect.summary and told.owed is not When.AFTER_COMPACTION:  # any moment may be the last before one
+            told.commit = call.place.commit
 
     def _promise(self, call: HookCall, composed: Composed, *, settles: bool) -> Shown:
         async def shown() -> None:

@@ -1,9 +1,9 @@
 """The brief: a session's problem, conclusions and stopping point, for an agent that starts afresh."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from crdt.log import wall_ms
-from crdt.sessions import PROMPT, Place
+from crdt.sessions import PROMPT, Event, Place
 from index.answers import prose
 from index.answers.digest import TAIL, digest_of, markdown
 from index.answers.records import Records
@@ -21,6 +21,7 @@ from peer.resume.retelling import ends_of
 from peer.tokens import tokens_in
 
 MESSAGES, TASKS, MESSAGE_BYTES = 5, 5, 400
+TURNS, SHORTEST_TURN = 5, 60  # the last; tokens
 REQUEST = "Continue this work. First check how things stand here."  # too short to pass for the new session's task
 
 
@@ -42,11 +43,20 @@ def open_messages(index: Index, history: History, place: Place, visibility: Visi
     yield from (told_task(task, whole=False) for task in reversed(unfinished[-TASKS:]))
 
 
-def _fitting(lines: Sequence[str], tokens: int) -> Iterator[str]:
+def _fitting(lines: Iterable[str], tokens: int) -> Iterator[str]:
     for line in lines:
         if (tokens := tokens - tokens_in(line) - 1) < 0:
             return
         yield line
+
+
+def _last_turns(events: Sequence[Event], tokens: int) -> Iterator[str]:
+    """Yield each turn as its prompt and closing reply, the latest first."""
+    end = len(events)
+    for start in reversed([number for number, event in enumerate(events) if event.kind == PROMPT][-TURNS:]):
+        reply, end = ends_of(prose.closing_reply(events[start:end]), tokens * 2 // 3), start
+        turn = f"User: {prose.request(events[start].text, tokens)}\nAgent: {reply or '(no reply)'}"
+        yield "- " + turn.replace("\n\n", "\n").replace("\n", "\n  ")
 
 
 def brief_of(
@@ -57,7 +67,7 @@ def brief_of(
     budget: int,
     clean: Callable[[str], str],
 ) -> str:
-    """The digest and the messages come first, and the last reply takes what they leave."""
+    """The digest and the messages come first, and the last turns take what they leave."""
     source, events = history.source, history.events
     digest = digest_of(Records(index, history.scope), source, events[-TAIL:])
     digest.task = next((prose.request(event.text, 600) for event in events if prose.is_task(event)), digest.task)
@@ -75,8 +85,7 @@ def brief_of(
     lines += _fitting(clean(markdown(digest)).split("\n"), room() * (2 if messages else 3) // 3)
     if open_lines := list(_fitting([f"- {clean(message)}" for message in messages], room() - 10)):
         lines += ["Open messages and tasks:", *open_lines]
-    last_turn = max((number for number, event in enumerate(events) if event.kind == PROMPT), default=0)
-    reply = clean(prose.closing_reply(events[last_turn:]))
-    if reply and room() > 60 and reply not in "\n".join(lines):
-        lines += ["The agent's last reply:", ends_of(reply, room() - 20)]
+    share = max(room() // 2, SHORTEST_TURN)
+    if ending := list(_fitting((clean(turn) for turn in _last_turns(events, share)), room() - 10)):
+        lines += ["How it ended:", *reversed(ending)]
     return whole(lines)

@@ -15,6 +15,7 @@ from crdt.errors import PeerError
 from peer import agents
 from peer.agents.kit.copies import Copy, Written
 from peer.agents.wiring import Wiring
+from peer.api.untrusted import inert
 from peer.files import write_new
 from peer.install.layout import homes_of
 from peer.resume.plan import Plan
@@ -74,7 +75,7 @@ def _written(plan: Plan, wiring: Wiring, environment: Mapping[str, str]) -> Writ
         session=str(uuid4()),
         home=homes_of(wiring, environment)[0],
         cwd=plan.cwd,
-        title=plan.title,
+        title=inert(plan.title),
         exchanges=plan.exchanges,
         now=datetime.now().astimezone(),
         environment=environment,

@@ -6,7 +6,7 @@ from peer.agents.kit.copies import Exchange
 
 COPY_TOKENS, BRIEF_TOKENS = 40_000, 1500
 FEWEST_COPY_TOKENS, FEWEST_BRIEF_TOKENS = 2000, 300
-MOST_COPY_TOKENS, MOST_BRIEF_TOKENS = 1_000_000, 20_000  # a brief is one argument, which Linux limits to 128 KB
+MOST_COPY_TOKENS, MOST_BRIEF_TOKENS = 1_000_000, 8000  # a brief is one argument, which Linux limits to 128 KB
 
 
 class Plan(Struct, kw_only=True):

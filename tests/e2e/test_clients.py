@@ -1,5 +1,6 @@
 """After `peer install`, what Peer remembers is in the requests that real clients send to their model."""
 
+import json
 import subprocess
 
 import pytest
@@ -11,6 +12,7 @@ from tests.support.transcripts import write_session
 
 ERROR = "RuntimeError: pool exhausted after waiting for a connection"
 FILES = {"pool.ini": "default_pool_size = 5\n", "check.sh": f"echo '{ERROR}'; exit 1\n"}
+LESSON = "The courier manifest is rejected unless its parcel weights are in grams."
 FIX = "The payment webhook timeout came from pgbouncer. Raising default_pool_size to 40 fixed it."
 RULE = "The size in pool.ini must never pass 60, because the database allows no more."
 PATIENT = {"PEER_HOOK_SECONDS": "2.5"}  # within the agents' own limits
@@ -25,8 +27,21 @@ def seed(machine, project):
         ("assistant", f"The nightly check is green. {RULE}"),
     ]
     write_session(machine.home, "codex", solved, session="earlier", cwd=str(project))
+    lacking = [("run", "frobnicate", "bash: frobnicate: command not found", 127)]
+    steps = [("user", "Book the pickup"), *lacking, ("assistant", "It is booked."), ("user", "Why so slow?")]
+    steps += [("assistant", LESSON), ("user", "Bump the version"), ("edit", f"{project}/VERSION", "1", "2")]
+    write_session(machine.home, "claude", [*steps, ("assistant", "It is 2.")], session="other", cwd=str(project))
     machine.run("remember", "Invoices are rounded half to even", cwd=project)
     machine.run("index")
+
+
+def trust(home, name, project):
+    """Write what the client's own dialog would."""
+    if name == "codex":
+        with (home / ".codex/config.toml").open("a") as config:
+            config.write(f'\n[projects."{project}"]\ntrust_level = "trusted"\n')
+    elif name == "pi":
+        (home / ".pi/agent/trust.json").write_text(json.dumps({str(project.parent): True}))
 
 
 @pytest.mark.parametrize("name", CLIENTS)
@@ -38,13 +53,17 @@ def test_memory_reaches_the_model_by_itself_and_is_not_captured_again(machines, 
     with open_client(name, laptop.environment, project) as client:
         laptop.run("install", name, "--no-service")
         laptop.run("remember", "Staging needs the zeppelin tunnel", cwd=laptop.home)
-        steps = Shell("sh check.sh"), Read(pool), Edit(pool, "default_pool_size = 5", "default_pool_size = 9")
-        turn = client.ask("Tidy up the configuration", *steps, Recall("zeppelin"), Say("All is tidy."))
+        laptop.run("broadcast", "The schema is frozen until noon", cwd=project)
+        laptop.run("intentions", "add", "tell accounting", "--when", "courier", cwd=project)
+        steps = Shell("frobnicate || true"), Shell("sh check.sh"), Read(pool)
+        steps += Edit(pool, "default_pool_size = 5", "default_pool_size = 9"), Recall("zeppelin"), Say("All is tidy.")
+        turn = client.ask("Why was the courier manifest rejected?", *steps)
 
     assert turn.times_sent("Invoices are rounded half to even") == 1
     assert "Make the nightly check pass" in turn.sent
-    assert turn.times_sent("This error was met before") == 1
-    assert turn.times_sent("When pool.ini was changed before") == 1
+    once = "schema is frozen", "tell accounting", "weights are in grams", "`frobnicate` was not found on this machine"
+    once += "This error was met before", "When pool.ini was changed before"
+    assert [text for text in once if turn.times_sent(text) != 1] == []
     assert "Staging needs the zeppelin tunnel" in turn.sent  # over MCP, since it belongs to another project
     assert not any("zeppelin" in one["text"] for one in laptop.json("audit")["injections"])
     laptop.run("index")
@@ -53,18 +72,25 @@ def test_memory_reaches_the_model_by_itself_and_is_not_captured_again(machines, 
     assert laptop.json("search", '"zeppelin tunnel"')["total"] == 1
 
 
-@pytest.mark.parametrize("name", ["claude", "codex"])
-def test_the_task_comes_back_once_after_compaction(machines, name):
+@pytest.mark.parametrize("name", ["claude", "codex", "pi"])
+def test_in_one_wired_project_the_task_comes_back_once_after_compaction_and_recall_is_a_command(machines, name):
     laptop = machines("laptop", **PATIENT)
-    with open_client(name, laptop.environment, make_project(laptop.home / "shop", FILES)) as client:
-        laptop.run("install", name, "--no-service")
+    project = make_project(laptop.home / "shop", FILES)
+    laptop.run("remember", "Staging needs the zeppelin tunnel")
+    with open_client(name, laptop.environment, project) as client:
+        installed = laptop.run("install", name, "--project", project, "--no-service").stdout
+        assert ("trust that folder" in installed) == (name != "claude")
+        trust(laptop.home, name, project)
+        assert "trust that folder" not in laptop.run("doctor", check=False).stdout
         session = client.ask(
             "Move the ledger to double entry", Shell("sh check.sh"), Say("Half of it is done.")
         ).session
         laptop.run("index")
         client.compact(session)
-        turn = client.ask("Go on.", Say("Going on."), resume=session)
+        turn = client.ask("/recall zeppelin", Recall("zeppelin"), Say("Found."), resume=session)
 
+    assert "zeppelin tunnel" in turn.sent and ("tell me what bears on: zeppelin" in turn.sent or name == "codex")
+    assert not subprocess.check_output(["git", "-C", project, "status", "--porcelain"])
     assert turn.times_sent("**Task:** Move the ledger to double entry") == 1
     assert "The repository is still at commit" in turn.sent
 

@@ -24,6 +24,8 @@ def own_hooks(file: Path) -> Iterator[tuple[str, str]]:
 
 
 def untrusted(home: Path, project: Path | None) -> str:
+    if project and setting(home / "config.toml", "projects", str(project), "trust_level") != "trusted":
+        return f"Open Codex in {project}, and trust that folder and then Peer's hooks."
     states = _table(setting(home / "config.toml", "hooks", "state"))
     hooks = own_hooks(project / ".codex/hooks.json" if project else home.resolve() / "hooks.json")
     if all(_table(states.get(key)).get("trusted_hash") == digest for key, digest in hooks):

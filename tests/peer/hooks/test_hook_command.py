@@ -7,12 +7,16 @@ import sys
 
 import pytest
 
+from peer import home
+from tests.e2e.clients import make_project
 from tests.support.machines import Machines, eventually
+from tests.support.mcp import Agent
 from tests.support.transcripts import write_session
 
 QUESTION = "Why does the payment webhook time out behind pgbouncer?"
 ANSWER = "The payment webhook times out behind pgbouncer because default_pool_size is 5."
 OTHER_WORK = "Rename the invoice columns", "Draw the onboarding diagram", "Upgrade the linter", "Translate the footer"
+TALK = "ok", "continue", "yes, please do", "commit and push", "can you add some tests?", "fix 1 and 2"
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +29,7 @@ def laptop(tmp_path_factory):
     write_session(laptop.home, "codex", [("user", QUESTION), ("assistant", ANSWER)], session="solved", cwd=shop)
     for task in OTHER_WORK:
         steps = [("user", task), ("assistant", f"{task}: that is finished, and the tests pass.")]
+        steps += [step for talk in TALK for step in (("user", talk), ("assistant", f"Understood: {talk}."))]
         write_session(laptop.home, "claude", steps, session=task[:4], cwd=shop)
     laptop.run("index")
     yield laptop
@@ -40,7 +45,7 @@ def told(laptop, session, prompt=None, folder="shop/api", agent="claude"):
 
 def test_each_memory_comes_once_and_filler_gets_nothing(laptop):
     assert "Recent work" in told(laptop, "once")
-    assert [told(laptop, "once", prompt) for prompt in ("ok", "continue", "Paint the fence green")] == [""] * 3
+    assert [told(laptop, "once", prompt) for prompt in (*TALK, "Paint the fence green")] == [""] * 7
 
     context = told(laptop, "once", QUESTION)
 
@@ -58,16 +63,26 @@ def test_a_session_recalls_neither_itself_nor_another_project(laptop):
     assert [told(laptop, "stranger", QUESTION, folder) for folder in ("bank/api", "")] == ["", ""]
 
 
-def test_recalled_text_that_lands_in_transcripts_is_not_stored_again(laptop):
-    before = laptop.json("search", "pgbouncer")["total"]
-    context = told(laptop, "echo", QUESTION)
-    steps = [("user", f"Hello\n{context}"), ("run", "cat hook.log", json.dumps(context), 0), ("assistant", "Hi.")]
-    write_session(laptop.home, "claude", steps, session="echo", cwd=str(laptop.home / "shop/api"))
+def test_ten_rounds_of_recall_landing_in_transcripts_store_nothing_again(laptop):
+    agent = Agent(laptop)
+    for number in range(10):
+        context, found = told(laptop, f"echo-{number}", QUESTION), agent.call("recall", query="pgbouncer")
+        steps = [("user", f"Hello\n{context}"), ("run", "cat hook.log", json.dumps([context, found]), 0)]
+        steps += [("run", "peer search pgbouncer", laptop.run("search", "pgbouncer").stdout, 0), ("assistant", "Hi.")]
+        write_session(laptop.home, "claude", steps, session=f"echo-{number}", cwd=str(laptop.home / "shop/api"))
+        laptop.run("index")
+        assert "pgbouncer" in context and "pgbouncer" in found
 
-    laptop.run("index")
+    assert laptop.json("show", "echo-9")["events"]
+    assert [hit["session"] for hit in laptop.hits("pgbouncer")] == ["solved"]
 
-    assert "pgbouncer" in context and laptop.json("show", "echo")["events"]
-    assert laptop.json("search", "pgbouncer")["total"] == before
+
+def test_a_one_turn_session_is_captured_though_its_end_hook_never_comes(laptop):
+    told(laptop, "brief", "Name the wombat")
+    steps = [("user", "Name the wombat"), ("assistant", "Call it Marmalade.")]
+    write_session(laptop.home, "claude", steps, session="brief", cwd=str(laptop.home / "shop/api"))
+
+    assert eventually(lambda: laptop.hits("Marmalade"))
 
 
 def test_a_hostile_note_stays_in_its_frame_and_leaves_the_audit_when_forgotten(laptop):
@@ -132,3 +147,34 @@ def test_a_damaged_store_is_logged_and_the_agent_sees_nothing(machines):
     done = broken.run("hook", "claude", input='{"hook_event_name": "SessionStart"}')
 
     assert (done.stdout, done.stderr) == ("", "") and "cannot be opened" in broken.diagnostics
+
+
+WATCHED_PEER = """
+import sys
+events = "subprocess.Popen", "os.exec", "os.posix_spawn", "os.system", "socket.connect", "socket.getaddrinfo"
+sys.addaudithook(lambda event, values: event in events and print("SEEN", event, values[:2], flush=True))
+from cli.launcher import main
+main()
+"""
+
+
+def test_hooks_and_plans_start_no_agent_and_open_no_connection(machines):
+    quiet = machines("quiet", PEER_HOOK_SECONDS=60)
+    project = make_project(quiet.home / "shop/api", {"a": ""})
+    write_session(quiet.home, "codex", [("user", QUESTION), ("assistant", ANSWER)], session="old", cwd=str(project))
+    command = [sys.executable, "-c", WATCHED_PEER, "serve"]
+    with subprocess.Popen(command, env=quiet.environment, cwd=quiet.home, stdout=subprocess.PIPE, text=True) as peer:
+        try:
+            eventually((quiet.data / home.SOCKET).exists)
+            quiet.run("index")
+            assert told(quiet, "day") and told(quiet, "day", QUESTION)
+            for event in "PreToolUse", "PostToolUse", "PreCompact", "Stop", "SessionEnd":
+                tool = {"tool_name": "Bash", "tool_input": {"command": "make"}, "session_id": "day"}
+                quiet.run("hook", "claude", input=json.dumps({"hook_event_name": event, **tool}), cwd=project)
+            quiet.run("resume", "old", "--in", "claude", cwd=project)
+            assert [one["bytes"] > 0 for one in quiet.json("audit")["injections"]] == [True, True]
+        finally:
+            peer.terminate()
+        seen = [line for line in peer.stdout if line.startswith("SEEN")]
+
+    assert seen and all(line.startswith("SEEN subprocess.Popen ('git'") for line in seen), seen

@@ -1,6 +1,8 @@
 """`peer resume` and `peer handoff` against real background peers, with programs that only say how they were started."""
 
 import json
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -84,6 +86,16 @@ def test_a_brief_holds_the_stopping_point_and_open_messages_within_its_budget(pa
     short = desktop.run("handoff", "first", "--to", "crush", "--budget", 300, cwd=desktop.project).stdout
     assert TASK in short and tokens_in(short) <= 300
     assert desktop.json("resume", "first", "--in", "crush", cwd=desktop.project)["how"] == "briefed"
+
+
+def test_the_page_is_given_a_command_for_each_agent_here(pair):
+    _, desktop = pair
+    ask = "from cli import client; client.run(['resume', 'commands', 'first', '--json'])"
+
+    listed = json.loads(subprocess.check_output([sys.executable, "-c", ask], env=desktop.environment))["commands"]
+
+    own = f"peer resume {desktop.json('show', 'first')['id']}"
+    assert [(one["command"], one["native"]) for one in listed[:2]] == [(own, True), (f"{own} --in crush", False)]
 
 
 def test_the_trust_policy_decides_between_a_copy_a_brief_and_nothing(pair):
