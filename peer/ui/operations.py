@@ -14,6 +14,7 @@ from index.projection import searchable_items
 from index.reader import Index
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Project, described, operation
+from peer.devices.names import names_of
 from peer.indexing.service import Indexing
 from peer.recall.operations import PARTS
 from peer.recall.scopes import projects_named
@@ -35,6 +36,8 @@ class Key(Struct):
 
 
 class Choices(Struct):
+    projects: list[tuple[str, str]]  # ids and names
+    machines: list[str]
     agents: list[str]
     kinds: list[str]
     parts: list[str]
@@ -68,7 +71,13 @@ async def choices(call: Call) -> Choices:
 
     def run(index: Index) -> Choices:
         agents = index.db.execute("SELECT DISTINCT agent FROM sources WHERE agent != '' ORDER BY agent")
-        return Choices([agent for (agent,) in agents], [CHUNK, BROADCAST, *searchable_items()], list(PARTS))
+        return Choices(
+            projects=sorted(((one.id, one.name) for one in index.projects.all), key=lambda pair: pair[1].casefold()),
+            machines=sorted(set(names_of(call.machine.replica).values())),
+            agents=[agent for (agent,) in agents],
+            kinds=[CHUNK, BROADCAST, *searchable_items()],
+            parts=list(PARTS),
+        )
 
     return await call.machine.service(Indexing).read(run)
 

@@ -9,11 +9,11 @@ const LEASE_MS = 30 * 60_000;
 export const connection = signal<"live" | "away" | "refused">("live");
 /** A browser allows one server six connections over all tabs, so a hidden tab holds none. */
 export const visible = signal(!document.hidden);
-/** Each hears the kinds of what changed, or nothing when anything may have. */
-export const watchers = new Set<(kinds?: string[]) => void>();
+/** Each is called when anything in the memory may have changed. */
+export const watchers = new Set<() => void>();
 
-export function announce(kinds?: string[]) {
-  for (const watcher of watchers) watcher(kinds);
+export function announce() {
+  for (const watcher of watchers) watcher();
 }
 
 async function renewLease() {
@@ -28,8 +28,7 @@ async function stayInTouch(signal: AbortSignal) {
         connection.value = "live";
         announce();
       };
-      const changed = ({ kinds }: { kinds: string[] }) => announce(kinds);
-      await listen("/v1/events?changes=true&kind=broadcast", { method: "GET", signal }, { ready, changed });
+      await listen("/v1/events?changes=true&kind=broadcast", { method: "GET", signal }, { ready, changed: announce });
     } catch (error) {
       if (error instanceof Failure && error.status === 401) {
         connection.value = "away";

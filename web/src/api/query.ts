@@ -13,8 +13,7 @@ export interface Answer<T> {
 }
 
 interface Options {
-  /** Ask again only when an entry of one of these kinds has come. */
-  on?: RegExp;
+  /** For an answer that also changes with time alone. */
   everyMs?: number;
 }
 
@@ -46,9 +45,7 @@ export function useQuery<N extends Name>(name: N, given: Given<N> | null, option
       if (due) ask(given);
     }
 
-    const watcher = (kinds?: string[]) => {
-      if (!kinds || !options.on || kinds.some((kind) => kind === "erased" || options.on?.test(kind))) ask(given);
-    };
+    const watcher = () => ask(given);
     const timer = options.everyMs && setInterval(() => document.hidden || ask(given), options.everyMs);
     watchers.add(watcher);
     ask(given);

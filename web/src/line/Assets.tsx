@@ -75,7 +75,7 @@ function AssetCard({ asset }: { asset: Asset }) {
 
 export function Assets({ scope }: { scope: Scope }) {
   const { project, workspace } = scope;
-  const { data, error } = useQuery("asset list", { project, workspace, limit: 300 }, { on: /asset/ });
+  const { data, error } = useQuery("asset list", { project, workspace, limit: 300 });
   const [over, setOver] = useState(false);
   const [sending, setSending] = useState("");
 

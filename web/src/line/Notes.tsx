@@ -13,6 +13,8 @@ import { projectField, type Scope, within } from "./scope";
 
 type Note = Result<"notes">["notes"][number];
 
+const gist = (note: Note) => note.text.split("\n")[0].slice(0, 80);
+
 function add(scope: Scope) {
   ask({
     title: "New note",
@@ -66,13 +68,13 @@ function NoteCard({ note }: { note: Note }) {
           <Markdown text={note.text} />
         </div>
         <Menu
-          label={`Note ${note.title}`}
+          label={`Note ${gist(note)}`}
           items={[
             { label: "Edit…", run: () => edit(note) },
             { label: "Judge…", run: () => promote(note) },
             { label: "Earlier wordings", run: () => showHistory(note) },
             { label: "Delete", run: () => remove(note) },
-            { label: "Forget…", danger: true, run: () => forget(note) },
+            { label: "Forget…", danger: true, run: () => forget({ id: note.id, title: gist(note) }) },
           ]}
         />
       </div>
@@ -89,7 +91,7 @@ function NoteCard({ note }: { note: Note }) {
 
 export function Notes({ scope }: { scope: Scope }) {
   const [limit, setLimit] = useState(100);
-  const { data, error } = useQuery("notes", { project: scope.project, limit }, { on: /note/ });
+  const { data, error } = useQuery("notes", { project: scope.project, limit });
   const notes = within(scope, data?.notes);
   return (
     <>

@@ -76,7 +76,7 @@ function newProject(workspaces: string[]) {
 }
 
 export function Projects({ scope }: { scope: Scope }) {
-  const workspaces = useQuery("workspaces", {}, { on: /workspace/ }).data?.workspaces.map(({ name }) => name) ?? [];
+  const workspaces = useQuery("workspaces", {}).data?.workspaces.map(({ name }) => name) ?? [];
   const creating = [
     { label: "New project…", run: () => newProject(workspaces) },
     asking("Create a workspace", { value: { label: "Name" } }, (name) => call("workspaces create", { name })),

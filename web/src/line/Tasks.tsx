@@ -73,7 +73,7 @@ function TaskCard({ task }: { task: Task }) {
 
 export function Tasks({ scope }: { scope: Scope }) {
   const [all, setAll] = useState(false);
-  const { data, error } = useQuery("tasks", { project: scope.project, all, limit: 300 }, { on: /task|broadcast/ });
+  const { data, error } = useQuery("tasks", { project: scope.project, all, limit: 300 });
   const tasks = within(scope, data?.tasks);
   return (
     <>

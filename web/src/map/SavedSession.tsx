@@ -79,10 +79,21 @@ function writeSummary(target: Target, value: string | null) {
   });
 }
 
+function askForSummary(target: Target, agents: string[]) {
+  ask({
+    title: "Have an agent summarise it",
+    text: "This sends the dialogue to the agent's model, on your own quota. It can take a minute or two.",
+    fields: { agent: { label: "Agent", options: agents } },
+    action: "Summarise",
+    run: ({ agent }) => call("checkpoint summarise", { ...target, agent }),
+  });
+}
+
 export function SavedSession({ session, onClose }: { session: string; onClose: () => void }) {
   const { project, names } = useContext(Desk).curation;
   const target = { session, project };
   const { data: saved, error } = useQuery("checkpoint show", target);
+  const agents = useQuery("checkpoint summarisers", {}).data?.agents ?? [];
   return (
     <>
       <Title text={saved?.title ?? ""} onClose={onClose} />
@@ -108,6 +119,10 @@ export function SavedSession({ session, onClose }: { session: string; onClose: (
                 label="More for this session"
                 items={[
                   { label: "Write a summary…", run: () => writeSummary(target, saved.summary) },
+                  agents.length > 0 && {
+                    label: "Have an agent summarise it…",
+                    run: () => askForSummary(target, agents),
+                  },
                   !embedded && { label: "Read the whole session", run: () => go("search", { id: session }) },
                   saved.history.length > 0 && {
                     label: "Undo its last change",

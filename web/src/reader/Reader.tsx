@@ -1,6 +1,7 @@
 import { ArrowLeft, BookmarkPlus, GitBranch, Play, Star } from "lucide-preact";
 import { useState } from "preact/hooks";
 import type { Origin } from "../api/shapes";
+import { capital } from "../format";
 import { Badge, Button, Chip, copy, Fact, Facts, Failed, IconButton } from "../parts/bits";
 import { useKeys } from "../parts/keys";
 import { Menu } from "../parts/Menu";
@@ -58,7 +59,7 @@ export function Reader({ id, event, onClose }: { id: string; event?: string; onC
         <div class="row">
           <IconButton Icon={ArrowLeft} label="Back to the results" onClick={onClose} />
           <h1 class="clip grow" title={origin.title}>
-            {origin.title || `Untitled ${origin.kind}`}
+            {origin.title || capital(origin.kind)}
           </h1>
           {running && <Badge tone="good">running</Badge>}
         </div>

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { Failure, type Result, stream } from "../api/client";
-import { connection, visible } from "../api/connection";
+import { connection, visible, watchers } from "../api/connection";
 
 type Reading = Result<"ui read">;
 
@@ -8,6 +8,14 @@ type Reading = Result<"ui read">;
 export function useReading(id: string) {
   const [state, setState] = useState<{ reading?: Reading; error?: Failure }>({});
   const wanted = connection.value === "live" && visible.value;
+  const [attempt, setAttempt] = useState(0);
+
+  // What is missing may still be on its way from another machine, or into the index.
+  useEffect(() => {
+    const retry = () => setAttempt((count) => count + 1);
+    if (state.error) watchers.add(retry);
+    return () => void watchers.delete(retry);
+  }, [state.error]);
 
   useEffect(() => {
     if (!wanted) return;
@@ -20,7 +28,7 @@ export function useReading(id: string) {
       if (error instanceof Failure && error.status && error.status !== 401) setState({ error });
     });
     return () => stop.abort();
-  }, [id, wanted]);
+  }, [id, wanted, attempt]);
 
   return state;
 }

@@ -17,18 +17,17 @@ export function Filter({ name, any, options }: { name: string; any: string; opti
 }
 
 export function ProjectFilter({ any }: { any: string }) {
-  const projects = useQuery("projects", {}).data?.projects;
-  return <Filter name="project" any={any} options={projects?.map(({ id, name }) => [id, name])} />;
+  const projects = useQuery("ui choices", {}).data?.projects;
+  return <Filter name="project" any={any} options={projects} />;
 }
 
 export function Filters() {
   const choices = useQuery("ui choices", {}).data;
-  const devices = useQuery("devices", {}).data?.devices;
   return (
     <div class="chips">
-      <ProjectFilter any="Project" />
+      <Filter name="project" any="Project" options={choices?.projects} />
       <Filter name="agent" any="Agent" options={choices?.agents} />
-      <Filter name="machine" any="Machine" options={[...new Set(devices?.map(({ name }) => name))]} />
+      <Filter name="machine" any="Machine" options={choices?.machines} />
       <Filter name="since" any="Time" options={PERIODS} />
       {route.value.params.q && (
         <Filter name="kind" any="Kind" options={choices && [...choices.kinds, ...choices.parts]} />
