@@ -8,6 +8,7 @@ Notes, messages and the like go ahead of sessions, so that they never wait behin
 
 import sqlite3
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -64,7 +65,7 @@ class Follower:
                 self._redo(record.entry.header.subject)
         self._skip_erasures()
 
-    def step(self) -> int:
+    def step(self, give_way: Callable[[], object] = lambda: None) -> int:
         """Apply the next entries, without committing. Return the size of their bodies, and 0 when there were none."""
         position, size = self.position, 0
         erasures = self.store.erasures_after(position.erasure)
@@ -86,6 +87,7 @@ class Follower:
             if record.arrival <= last:
                 position.arrival, position.arrived = record.arrival, record.entry.hash
                 if record.entry.header.kind in BULK:
+                    give_way()
                     self._take(record)
             size += _size(record)
         return size

@@ -16,7 +16,7 @@ from index.sources import sources_where
 from index.vectors.hnsw import PREFIX, Graph
 from index.vectors.table import LONGEST, Unit, packed, rows_where, stored_model, units_of
 
-GRAPH_STEP = 64
+GRAPH_STEP = 8  # a search waits while they are added
 SAVE_AFTER = 1000  # vectors; fewer are quickly added again from the table
 
 

@@ -13,7 +13,9 @@ from index.models.static import Floats
 
 logger = logging.getLogger(__name__)
 
-LINKS, BUILDING_EFFORT, SEARCH_EFFORT = 16, 100, 300
+LINKS, BUILDING_EFFORT = 32, 100
+# A question lies far from most passages, where the graph is a poor guide: the effort must grow with it, within a bound.
+LEAST_EFFORT, MOST_EFFORT, VECTORS_PER_EFFORT = 300, 2500, 15
 GROWTH = 4096
 PREFIX = "hnsw-"
 
@@ -34,7 +36,6 @@ class Graph:
         if not self._graph.max_elements:
             self._graph.init_index(GROWTH, LINKS, BUILDING_EFFORT)
         self._graph.set_num_threads(1)
-        self._graph.set_ef(SEARCH_EFFORT)
 
     def _load(self, path: Path) -> bool:
         graph = hnswlib.Index("ip", self.width)
@@ -65,6 +66,7 @@ class Graph:
     def nearest(self, vector: Floats, count: int) -> list[tuple[int, float]] | None:
         """Return labels with their cosines, or None where the graph cannot reach so many."""
         with self._lock:
+            self._graph.set_ef(min(max(len(self) // VECTORS_PER_EFFORT, LEAST_EFFORT), MOST_EFFORT))
             try:
                 labels, distances = self._graph.knn_query(vector, min(count, len(self)))
             except RuntimeError:

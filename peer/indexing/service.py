@@ -51,6 +51,7 @@ class Indexing(Service):
         self._written = 0  # the arrival number of the last entry that was not part of a session
         self._lately = deque[float](maxlen=BUSY)
         self._rest = Rest(lambda: self._models)
+        self._reading = 0
         self._readers = ThreadPoolExecutor(READERS, "reader")
 
     async def run(self) -> None:
@@ -115,7 +116,16 @@ class Indexing(Service):
     async def read(self, work: Callable[[Index], T]) -> T:
         """Run something slow on the index, off the event loop."""
         self._rest.after_work()
-        return await asyncio.get_running_loop().run_in_executor(self._readers, work, await self.index())
+        index, worker = await self.index(), self._worker
+        self._reading += 1
+        if worker:
+            worker.no_readers.clear()
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._readers, work, index)
+        finally:
+            self._reading -= 1
+            if self._worker and not self._reading:
+                self._worker.no_readers.set()
 
     async def caught_up(self, progress: Progress | None = None) -> Index:
         """Return the index once all that is in the log now can be found in it."""

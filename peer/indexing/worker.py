@@ -26,6 +26,7 @@ FLOOD_BYTES = 64 << 10
 FLOOD_PAUSE, FLOOD_COMMIT = 0.25, 3.0
 BUSY_PAUSE = 0.15  # between commits, while messages pour in
 PURGE_PAUSE = 2.0  # erasures often come in runs
+GIVE_WAY = 0.04  # to readers, before each chunk; with a limit, so that an import ends however busy they are
 EMBEDDING_PAUSE = 1.0  # of quiet, before vectors are made
 
 Report = Callable[[Index, Position, int], None]
@@ -36,6 +37,8 @@ class Worker:
         self.root, self.log, self.report = root, log, report
         self.models = models  # may be replaced at any time
         self.wake = threading.Event()
+        self.no_readers = threading.Event()
+        self.no_readers.set()
         self.stopping = False
         self.urgent = 0  # commit as soon as this arrival is applied
         self.builds_asked = 0  # raised to have the index built anew
@@ -64,6 +67,10 @@ class Worker:
         finally:
             store.close()
 
+    def _give_way(self) -> None:
+        """A search lets go of the interpreter hundreds of times, and would wait its turn at each."""
+        self.no_readers.wait(GIVE_WAY)
+
     def _open(self, store: Store) -> Follower:
         if folder := layout.current(self.root):
             try:
@@ -81,7 +88,7 @@ class Worker:
         asked = self.builds_asked
         follower = Follower(layout.new_folder(self.root), store)
         try:
-            while not self.stopping and follower.step():
+            while not self.stopping and follower.step(self._give_way):
                 self.applied = follower.position.arrival
             follower.commit()
         except BaseException:
@@ -102,7 +109,7 @@ class Worker:
         self.report(index, follower.committed, self._builds)
         while not self.stopping and self.builds_asked == self._builds:
             self.wake.clear()
-            size = follower.step()
+            size = follower.step(self._give_way)
             self.applied = follower.position.arrival
             due = due if pending else time.monotonic() + FLOOD_COMMIT
             pending += size
@@ -133,6 +140,7 @@ class Worker:
         while self._embed(index, follower):
             if self.wake.wait(0 if self.embedding_hurried else min(time.monotonic() - began, 0.1)):
                 return
+            self._give_way()
             began = time.monotonic()
         self.embedded = index.models, follower.committed
         self.report(index, follower.committed, self._builds)

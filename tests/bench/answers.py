@@ -1,4 +1,4 @@
-"""The CPU time of each answer, printing included, on a data folder that `peer index` has filled.
+"""The CPU time of each answer and search, printing included, on a data folder that `peer index` has filled.
 
 python -m tests.bench.answers DATA_FOLDER TOPIC ERROR
 """
@@ -26,6 +26,7 @@ async def measure(folder, topic, error):
     (path,) = (await machine.service(Indexing).index()).db.execute(BUSIEST_FILE).fetchone()
     questions = [(name, {}) for name in ("today", "wip", "friction", "insights", "share", "ctx")]
     questions += [(name, {"topic": topic}) for name in ("ctx", "files")]
+    questions += [("search", {"query": query}) for query in (topic, error, f"why did we change the {topic}?")]
     questions += [(name, {"path": path}) for name in ("blame", "restore")]
     for name, arguments in [*questions, ("how", {"what": "test"}), ("fix", {"error": error})]:
         times = []
