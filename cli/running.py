@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from cli.failure import explain
@@ -53,6 +54,9 @@ class TerminalCall(Call):
 
     async def read_input(self, limit: int = MAX_INPUT) -> str:
         return _text(await self._request("read", limit), limit)
+
+    def file(self) -> Callable[..., Awaitable[tuple[str, Any]]]:
+        return partial(self._request, "file")
 
     async def edit(self, text: str) -> str:
         if not self.interactive:

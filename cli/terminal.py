@@ -9,11 +9,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
+    from peer.api.caller_files import CallerFile
+
 
 class Terminal:
     def __init__(self) -> None:
         self._bars: Progress | None = None
         self._tasks: dict[str, TaskID] = {}
+        self._file: CallerFile | None = None
 
     def clear(self) -> None:
         if self._bars:
@@ -46,6 +49,12 @@ class Terminal:
 
     def read(self, limit: int) -> bytes:
         return sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
+
+    def file(self, action: str, *values: object) -> tuple[str, object]:
+        from peer.api.caller_files import CallerFile
+
+        self._file = self._file or CallerFile(stdio=True)
+        return self._file.do(action, *values)
 
     def edit(self, text: str) -> bytes | bool:
         """Return the edited file, or False when the editor failed."""

@@ -1,12 +1,15 @@
 """One call of an operation: who asks, from where, and how to reach them while it runs."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from crdt.errors import PeerError
 from crdt.messages import Speaker
+from peer.api.caller_files import CallerFile
 from peer.machine import Machine
 
 MAX_INPUT = 1 << 20
@@ -55,6 +58,11 @@ class Call:
     async def read_input(self, limit: int = MAX_INPUT) -> str:
         """Return the caller's standard input."""
         raise PeerError("There is no standard input to read.")
+
+    def file(self) -> Callable[..., Awaitable[tuple[str, Any]]]:
+        """Return `CallerFile.do`, for a file that `path` has allowed."""
+        do = CallerFile().do
+        return lambda *values: asyncio.to_thread(do, *values)
 
     async def edit(self, text: str) -> str:
         """Return the text after the person has changed it in their editor."""

@@ -8,9 +8,9 @@ from aiohttp import web
 from msgspec import Struct
 
 from crdt.assets import MAX_ASSET
+from peer.api.caller_files import BLOCK
 from peer.api.operation import Project, described
 from peer.assets.attaching import TooLarge, attach, file_name, find, opened
-from peer.assets.examining import BLOCK
 from peer.assets.operations import Id, Verbatim
 from peer.line.listening import Workspace
 from peer.web.callers import RestCall, parsed, query_of

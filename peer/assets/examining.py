@@ -13,9 +13,9 @@ from typing import IO, NamedTuple
 
 from crdt.errors import PeerError
 from crdt.secrets import Fingerprint, found_in
+from peer.api.caller_files import BLOCK
 from peer.capture.redaction import MARKER, Redactor
 
-BLOCK = 1 << 20
 CONTEXT = 32 << 10  # on each side of a block, and longer than any secret
 MAX_TEXT = 1_000_000  # characters
 PDF_SECONDS = 120

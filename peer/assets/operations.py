@@ -1,21 +1,17 @@
 import asyncio
-import os
-import shutil
-import tempfile
-from collections.abc import AsyncIterator
-from pathlib import Path
-from typing import Annotated
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Annotated, Any
 
 from msgspec import Struct
 
 from crdt.assets import MAX_ASSET
 from crdt.errors import BadArguments, PeerError
 from index.reader import Index, printed_id
-from peer.api.call import Call
+from peer.api.call import Call, Face
+from peer.api.caller_files import BLOCK, STDIO
 from peer.api.operation import Access, Group, Limit, described, operation
 from peer.assets.attaching import TooLarge, attach, describe, file_name, find, opened, scope_for, target_named
 from peer.assets.catalogue import AssetInfo, Stored, Target, described_asset, is_at, stored_assets, target_of
-from peer.assets.examining import BLOCK, File
 from peer.assets.service import Assets
 from peer.indexing.service import Indexing
 from peer.line.listening import Workspace
@@ -38,16 +34,28 @@ class Saved(Struct):
     masked: bool  # a secret was forgotten since, so the bytes no longer have the asset's SHA-256
 
 
-async def _read(path: Path) -> AsyncIterator[bytes]:
-    with path.open("rb") as file:
-        while block := await asyncio.to_thread(file.read, BLOCK):
-            yield block
+def _file_of(call: Call, failure: str) -> Callable[..., Awaitable[Any]]:
+    file = call.file()
+
+    async def do(action: str, *values: object) -> Any:
+        cause, result = await file(action, *values)
+        if cause:
+            raise PeerError(f"{failure}: {cause}.")
+        return result
+
+    return do
+
+
+def _whole(call: Call, path: str) -> str:
+    """Only a command line has standard input and output."""
+    whole = f"{call.path(path)}{'/' * path.endswith('/')}"
+    return STDIO if path == STDIO and call.face is Face.CLI else whole
 
 
 @operation("asset add", Group.NOTES)
 async def add_asset(
     call: Call,
-    path: Annotated[str, described("the file")],
+    path: Annotated[str, described("the file, or - for standard input")],
     *,
     project: Speaking = None,
     workspace: Workspace = None,
@@ -58,12 +66,16 @@ async def add_asset(
 
     Secrets are replaced in the stored copy of a text file. Any other file that shows one is refused.
     """
-    file = call.path(path)
-    if not os.path.isfile(file):  # noqa: PTH113 - unlike pathlib, this takes any text
-        raise PeerError(f"{path} is not a file.", hint="To attach a folder, pack it first." * os.path.isdir(file))  # noqa: PTH112
-    if file.stat().st_size > MAX_ASSET:
+    file = _file_of(call, f"{path} cannot be read")
+    if await file("open", _whole(call, path)) > MAX_ASSET:
         raise TooLarge(path)
-    return await attach(call, _read(file), name or file.name, project, workspace, verbatim=verbatim)
+
+    async def blocks() -> AsyncIterator[bytes]:
+        while block := await file("read"):
+            yield block
+
+    name = name or ("input" if path == STDIO else path)
+    return await attach(call, blocks(), name, project, workspace, verbatim=verbatim)
 
 
 @operation("asset list", Group.NOTES, Access.READ)
@@ -104,35 +116,20 @@ async def note_asset(
     return await describe(call, stored)
 
 
-def _save(file: File, path: Path) -> None:
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".peer-", delete=False) as aside:
-        try:
-            shutil.copyfileobj(file, aside)
-            aside.flush()
-            Path(aside.name).replace(path)
-        finally:
-            Path(aside.name).unlink(missing_ok=True)
-
-
 @operation("asset get", Group.NOTES, Access.READ)
 async def get_asset(
     call: Call,
     id: Id,
-    path: Annotated[str, described("a file or a folder")] = ".",
+    path: Annotated[str, described("a file, a folder, or - for standard output")] = ".",
     *,
     force: Annotated[bool, described("replace a file that is there")] = False,
-) -> Saved:
+) -> Saved | None:
     """Save an asset as a file, after checking its SHA-256."""
-    if path == "-":
-        raise BadArguments("An asset is saved as a file, not printed.", hint="`peer show ID` prints its text.")
-    output, (source, asset) = call.path(path), (stored := await find(call, id))
-    try:
-        output = output / file_name(asset.name) if output.is_dir() or path.endswith("/") else output
-        if (output.exists() or output.is_symlink()) and not (force and output.is_file()):
-            raise PeerError(f"{output} exists already.", hint="Give another path, or add --force to replace a file.")
-        output.parent.mkdir(parents=True, exist_ok=True)
-    except (OSError, ValueError) as error:
-        raise PeerError(f"{path} cannot be written: {getattr(error, 'strerror', error)}.") from error
+    whole, output = _whole(call, path), _file_of(call, "Nothing was saved")
+    source, asset = stored = await find(call, id)
     async with opened(call, stored) as (file, masked):
-        await asyncio.to_thread(_save, file, output)
-    return Saved(printed_id(source.subject), str(output), asset.size, asset.redacted, masked)
+        saved = await output("create", whole, file_name(asset.name), force)
+        while block := await asyncio.to_thread(file.read, BLOCK):
+            await output("write", block)
+        await output("finish")
+    return None if saved == STDIO else Saved(printed_id(source.subject), saved, asset.size, asset.redacted, masked)

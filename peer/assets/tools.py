@@ -48,7 +48,7 @@ async def asset(
         into = Path(_in_project(call, path))
         whole = _in_project(call, str(into / file_name(stored.name) if into.is_dir() else into))
         saved = await operations.get_asset(call, stored.id, whole)
-        if not note:
+        if saved and not note:
             return Told(framed(f"Saved as {saved.path}\n{_told(stored)}"))
     if id or path:
         one = await (operations.show_asset(call, id) if id else operations.add_asset(call, _in_project(call, path)))

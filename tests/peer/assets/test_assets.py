@@ -168,11 +168,13 @@ def test_odd_files_and_a_workspaces_assets(pair):
         assert [one["title"] for one in laptop.json("line", "--kind=asset", "--project", folder)["events"]] == seen
 
     assert fetched(laptop, add(laptop, outside, "empty", b"")["id"]) == b""
+    piped = laptop.json("asset", "add", "-", "--name", "piped.txt", input="From a pipe\n")
+    assert laptop.run("asset", "get", piped["id"], "-").stdout == "From a pipe\n"
     assert "damaged" in add(laptop, outside, "cut.pdf", pdf("Cut short")[:60])["remark"]
     os.mkfifo(outside / "pipe")
     with (outside / "huge").open("wb") as file:
         file.truncate(MAX_ASSET + 1)
-    for name, cause in ("pipe", "not a file"), (".", "not a file"), ("missing", "not a file"), ("huge", "256 MiB"):
+    for name, cause in ("pipe", "not a file"), (".", "not a file"), ("missing", "No such"), ("huge", "256 MiB"):
         assert cause in laptop.run("asset", "add", name, cwd=outside, check=False).stderr
 
 
