@@ -16,7 +16,7 @@ from msgspec import Struct
 from crdt.body import decode, pack
 from crdt.entry import Entry
 from crdt.errors import Malformed
-from crdt.updates import check_update
+from crdt.updates import Outline, applicable
 
 ITEM = "item."  # an item's kind is this prefix and its type
 NOTE = ITEM + "note"
@@ -59,12 +59,17 @@ class _Document:
         self.fields: Map[Any] = self.doc.get("fields", type=Map)
         self.times: list[int] = []
         self.skipped = 0
+        outlines = []
         for entry in sorted(entries, key=lambda entry: (entry.header.clock, entry.hash)):
             try:
                 update = entry.read(Update)
-                check_update(update.change)
-                self.doc.apply_update(update.change)
+                outlines.append(Outline(update.change))
                 self.times.append(update.time)
+            except Malformed:
+                self.skipped += 1
+        for change in applicable(outlines):
+            try:
+                self.doc.apply_update(change)
             except (KeyboardInterrupt, SystemExit):
                 raise
             except BaseException:  # a Rust panic is not an Exception

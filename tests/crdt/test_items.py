@@ -1,10 +1,11 @@
 import gc
+import random
 from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pycrdt import Doc
+from pycrdt import Doc, Map, Text
 
 from crdt.body import pack
 from crdt.entry import Draft, new_subject, sign
@@ -94,10 +95,37 @@ FIELD = b"\x01\x01\x01\x00\x28\x01\x06fields\x01k"
         FIELD + MILLIONS,
         FIELD + b"\x01" + b"\x75\x01" * 200_000 + b"\x7e\x00",
         b"\x01\x01\x01\x00\x04\x01\x04text\x02\xff\xff\x00",
+        b"\x01\x02\x03\x00\x04\x01\x04text\x03abc\xc4\x03\x03\x03\x03\x02ab\x00",
+        b"\x01\x02\x03\x00\x04\x01\x04text\x04\xf0\x9f\x94\x92\x84\x03\x00\x01a\x00",
     ],
-    ids=["writers", "structs", "deletions", "values", "nesting", "not UTF-8"],
+    ids=["writers", "structs", "deletions", "values", "nesting", "not UTF-8", "follows itself", "splits a character"],
 )
 def test_an_update_that_would_exhaust_or_crash_native_code_never_reaches_it(change):
     with patch.object(Doc, "apply_update") as native:
         assert read_item([entry(pack(Update(0, change)))]).skipped == 1
     native.assert_not_called()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_vetting_changes_nothing_that_honest_writers_do(seed):
+    chance, seen, entries = random.Random(seed), {1: [], 2: [], 3: []}, []
+    for clock in range(30):
+        known = seen[writer := chance.choice([1, 2, 3])]
+        if chance.random() < 0.4:
+            known += [one for one in seen[chance.choice([1, 2, 3])] if one not in known]
+        words = read_item(known).text.split()
+        words[chance.randrange(6) : chance.randrange(6)] = chance.choices(["a", "🔒🔒", "鍵", "é🔒x"], k=clock % 3)
+        fields = {name: chance.choice([None, clock]) for name in chance.sample("abc", chance.randrange(3))}
+        known.append(entry(edit_item(known, clock, " ".join(words), fields, writer), clock))
+        entries.append(known[-1])
+    doc, item = Doc(), read_item(entries)
+    for one in entries:
+        doc.apply_update(one.read(Update).change)
+    fields = {name: value[0] for name, value in doc.get("fields", type=Map).items()}
+    assert (item.text, item.fields, item.skipped) == (str(doc.get("text", type=Text)), fields, 0)
+
+
+def test_an_edit_counts_without_an_unrelated_one_that_its_writer_had_seen():
+    left_out = [entry(edit_item([], 1, fields={"theirs": 1}, writer=1))]
+    left_out.append(entry(edit_item(left_out, 2, fields={"theirs": 2}, writer=1), 2))
+    assert read_item([entry(edit_item(left_out, 3, fields={"mine": 3}, writer=2), 3)]).fields == {"mine": 3}
