@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 
 from crdt.errors import PeerError
 from index.reader import StoredItem
@@ -36,7 +37,7 @@ class Checkpoint:
     links: "list[Checkpoint]" = field(default_factory=list)
     saved: list[Saved] = field(default_factory=list)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return ".".join(one.leaf for one in self.lineage()[::-1])
 

@@ -8,6 +8,7 @@ import argparse
 import itertools
 import json
 import re
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -29,6 +30,11 @@ def copy_sessions(source, home, project, count):
         text = ID.sub(f"{number:08x}", path.read_text(errors="replace"))  # or a copy would pass for a fork
         text = re.sub(r'"sessionId": ?"[^"]*"', f'"sessionId":"{session}"', text)
         (folder / f"{session}.jsonl").write_text(re.sub(r'"cwd": ?"[^"]*"', f'"cwd":"{project}"', text))
+
+
+def cpu_seconds(peer):
+    """Count the commands that have ended, and the background peer."""
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + sum(peer.cpu_times()[:2])
 
 
 def main():
@@ -57,15 +63,19 @@ def main():
             run(machine.executable, "index")
             commands = {"peer": machine.executable} | ({"mh": options.mh} if options.mh else {})
             times = {name: [] for name in commands}
+            cpu, (peer,) = dict.fromkeys(commands, 0.0), machine.peers()
             for _, name in itertools.product(range(options.runs), commands):
-                started = time.perf_counter()
+                started, used = time.perf_counter(), cpu_seconds(peer)
                 run(commands[name], "load")
                 times[name].append(1000 * (time.perf_counter() - started))
+                cpu[name] += 1000 * (cpu_seconds(peer) - used) / options.runs
             for name, taken in times.items():
                 load = json.loads(run(commands[name], "load", "--json"))
                 loaded = len(load["sessions"])
                 counts = f"{loaded} of {loaded + len(load['omitted'])} sessions"
-                print(f"{name:5} median {statistics.median(taken):4.0f} ms, best {min(taken):4.0f} ms, {counts}")
+                print(
+                    f"{name:5} median {statistics.median(taken):4.0f} ms, best {min(taken):4.0f} ms, {cpu[name]:.0f} CPU ms, {counts}"
+                )
         finally:
             machine.close()
 
