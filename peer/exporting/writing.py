@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -19,12 +20,12 @@ STEP_SECONDS = 0.1
 T = TypeVar("T")
 
 
-async def in_steps(work: Iterator[T]) -> AsyncIterator[list[T]]:
+async def in_steps(work: Iterator[T], most: int | None = None) -> AsyncIterator[list[T]]:
     """Yield what slow work has given in each short while. None of it runs while the caller has the turn."""
 
     def step() -> list[T]:
         given, until = [], time.monotonic() + STEP_SECONDS
-        for one in work:
+        for one in islice(work, most):
             given.append(one)
             if time.monotonic() > until:
                 break

@@ -28,6 +28,7 @@ from peer.items import current, item_drafts
 from peer.spaces.service import Spaces
 
 MIRRORED, TEXT = "imported", ""  # the field that holds a checksum of each value last taken, and the text's name there
+AT_ONCE = 64  # plans in a commit, which a hook may have to wait for
 
 Plan = Callable[[], list[Draft]]  # runs on the event loop, with the log to itself
 
@@ -47,7 +48,7 @@ class Admission:
     async def take(self, plans: Iterator[Plan]) -> None:
         with closing(Store.open(self.machine.log_path)) as self.store:  # the reading thread's
             self._newness = Newness(self.store)
-            async for step in in_steps(plans):
+            async for step in in_steps(plans, AT_ONCE):
                 await self.machine.log.append_planned(partial(self._drafts, step))
                 self._newness.committed()
                 self.call.progress("Importing", self.report.done, self.report.total)

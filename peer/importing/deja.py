@@ -89,7 +89,7 @@ def _parts(files: list[Path], lines: list[tuple[int, int, int, int]], report: Re
             for _, _, offset, length in run:
                 file.seek(offset)
                 report.done += length
-                if not (record := decoded(file.read(length), Record, report)):
+                if not (record := decoded(file.read(length), Record, Report())):
                     continue
                 if (key := hash((record.time, record.role, record.text))) not in seen:
                     seen.add(key)

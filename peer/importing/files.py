@@ -1,15 +1,15 @@
 """Reading other tools' files. What cannot be read is counted, and stops nothing else."""
 
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 import msgspec
 
 from peer.agents.kit.lines import MAX_LINE
-from peer.agents.kit.values import UNREADABLE, parse
+from peer.agents.kit.values import UNREADABLE, decoder, mended, parse
 from peer.importing.report import Report
 
 MAX_TEXT_FILE = 64 << 20
@@ -32,14 +32,22 @@ def lines_in(file: BinaryIO, report: Report) -> Iterator[tuple[int, bytes]]:
             while (rest := file.readline(MAX_LINE)) and not rest.endswith(b"\n"):
                 pass
             report.skip(f"line over {MAX_LINE >> 20} MiB")
-        elif line.strip(b" \t\r\n\xef\xbb\xbf\x1a\0"):
-            yield offset, line
+        else:
+            for part in line.split(b"\r"):
+                if part.strip(b" \t\n\xef\xbb\xbf\x1a\0"):
+                    yield offset, part
+                offset += len(part) + 1
         offset = file.tell()
 
 
 def decoded(line: bytes, shape: type[T] | Any, report: Report) -> T | Any | None:
     try:
-        return parse(line, shape)
+        with suppress(*UNREADABLE):
+            return decoder(cast(Hashable, shape))(line)
+        first, *others = mended(line) or [b""]
+        if others:
+            report.skip("further record on one line", len(others))
+        return parse(first, shape)
     except msgspec.ValidationError:
         report.skip("record of an unexpected shape")
     except UNREADABLE:

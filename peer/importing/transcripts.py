@@ -21,6 +21,8 @@ from peer.capture.settings import CaptureSettings
 from peer.importing.admitting import Admission, Plan
 from peer.importing.report import Fate
 
+LARGE = 16 << 20
+
 
 class _Fit(NamedTuple):
     """How well a reader suits a file; the greater, the better."""
@@ -76,8 +78,13 @@ def _fit(found: Found, store: Store) -> _Fit | None:
 
 
 def reader_of(path: Path, agent: str | None, log: Path) -> Found:
+    fits: list[tuple[_Fit, Found]] = []
     with closing(Store.open(log)) as store:
-        fits = [(fit, found) for found in _candidates(path, agent) if (fit := _fit(found, store))]
+        for found in sorted(_candidates(path, agent), key=lambda found: not found.source.appends):
+            # The others cannot stop after a first step, and each would go through all of a large file.
+            wanted = found.source.appends or not fits or path.stat().st_size < LARGE
+            if (wanted or _named(path, found.source.pattern)) and (fit := _fit(found, store)):
+                fits.append((fit, found))
     if not fits:
         if agent:
             raise PeerError(f"{path} holds no session of {agents.load(agent).title}.", hint="Try without --agent.")
