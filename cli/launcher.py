@@ -40,5 +40,5 @@ def main() -> None:
         message, status = explain(error)
         client.write(2 if status else 1, message.encode())
     if terminal := sys.modules.get("cli.terminal"):
-        terminal.TERMINAL.clear()
+        terminal.TERMINAL.close()
     os._exit(status)  # tearing the interpreter down takes as long as a search

@@ -23,6 +23,11 @@ class Terminal:
             self._bars.stop()
             self._bars, self._tasks = None, {}
 
+    def close(self) -> None:
+        self.clear()
+        if self._file:
+            self._file.close()
+
     def err(self, data: bytes) -> None:
         self.clear()
         write(2, data)

@@ -61,4 +61,9 @@ class CallerFile:
         if self._target:
             self._file.close()
             Path(self._file.name).replace(self._target)
+        self.close()
+
+    def close(self) -> None:
+        """Take away a file that was not finished."""
+        if self._target:
             self._aside.cleanup()

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import mimetypes
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -18,8 +19,10 @@ from peer.capture.redaction import MARKER, Redactor
 
 CONTEXT = 32 << 10  # on each side of a block, and longer than any secret
 MAX_TEXT = 1_000_000  # characters
+MAX_TEXT_BYTES = 4 * MAX_TEXT
 PDF_SECONDS = 120
 FORGOTTEN = "forgotten"
+COLOURS = re.compile(rb"\x1b\[[0-9;]{0,40}[A-Za-z]")
 PDF = "application/pdf"
 
 File = IO[bytes]
@@ -84,7 +87,9 @@ class Examiner:
             first = max(at - CONTEXT, 0)
             window = os.pread(file.fileno(), at + BLOCK + CONTEXT - first, first)
             found = [(start, end, FORGOTTEN) for start, end in found_in(window, self.fingerprints)]
-            found += self.redactor.secrets(window) if self.redactor else ()
+            if self.redactor:
+                blanked = COLOURS.sub(lambda code: b" " * len(code[0]), window)  # a code would hide a word's start
+                found += [secret for one in dict.fromkeys([window, blanked]) for secret in self.redactor.secrets(one)]
             for start, end, label in sorted(found, key=lambda one: one[0]):
                 if at <= first + start < at + BLOCK:
                     yield Secret(first + start, first + end, label)
@@ -144,11 +149,14 @@ def examine(file: File, name: str, examiner: Examiner, *, verbatim: bool) -> Con
             if secret := next(of_bytes.secrets(one), None):
                 raise HoldsSecret(name, secret.label)
         if text and verbatim:
-            text, _ = examiner.without_secrets(text, limit=4 * MAX_TEXT)
-    words = next(blocks(text, size=4 * MAX_TEXT + 1), b"").decode("utf-8-sig", "replace") if text else ""
-    if len(words) > MAX_TEXT:
+            text, _ = examiner.without_secrets(text, limit=MAX_TEXT_BYTES)
+    head = next(blocks(text, size=MAX_TEXT_BYTES), b"") if text else b""
+    words = "\n".join(COLOURS.sub(b"", head).decode("utf-8-sig", "replace").splitlines())
+    if len(words) > MAX_TEXT or len(head) == MAX_TEXT_BYTES:
         remark = f"Only its first {MAX_TEXT:,} characters are searchable."
-    words = words[:MAX_TEXT].replace("\r\n", "\n").strip()
+    words = words[:MAX_TEXT].strip()
+    if examiner.redactor and b"\x1b" in head:
+        words = examiner.redactor.redact(words)
     media_type = PDF if shown_type == PDF else mimetypes.guess_type(name)[0] or shown_type
     remark = remark or "It has no text that Peer can read." * (not words)
     return Content(file, size_of(file), sha256_of(file), media_type, plain, redacted, remark, words)

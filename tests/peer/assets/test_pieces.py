@@ -10,7 +10,7 @@ from crdt.entry import PERSONAL, Draft, new_subject
 from crdt.forgetting import attached
 from crdt.messages import Speaker
 from crdt.sessions import Place
-from peer.assets.examining import BLOCK, Examiner
+from peer.assets.examining import BLOCK, Examiner, examine
 from peer.assets.pieces import assemble, state_of, store_pieces
 from peer.capture.redaction import Redactor
 from peer.machine import Machine
@@ -34,6 +34,13 @@ def test_a_file_is_redacted_like_a_text_wherever_its_blocks_end(secret):
         copy, count = Examiner([], redactor, tempfile.TemporaryFile).without_secrets(file_of(text.encode()))
         copy.seek(0)
         assert count == 2 and copy.read().decode().lstrip() == redactor.redact(text).lstrip()
+
+
+def test_a_coloured_log_is_read_and_redacted_like_a_plain_one():
+    log = file_of(f"\x1b[32mready\x1b[0m\rkey \x1b[1m{SECRETS[1]}\x1b[0m\r\n".encode())
+    content = examine(log, "run.log", Examiner([], Redactor(), tempfile.TemporaryFile), verbatim=False)
+    content.file.seek(0)
+    assert content.text.startswith("ready\nkey [REDACTED:") and SECRETS[1].encode() not in content.file.read()
 
 
 async def test_attaching_again_adds_only_the_pieces_that_are_missing(tmp_path):
