@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -213,12 +214,25 @@ def _row(role: wiring.Role, id: str, **fields: object) -> wiring.Part:
     return wiring.Item(role, "cordis.patch.yml", (), {"insert": [{"id": id, **fields}]}, mark=id)
 
 
+# Only a package can add to the harness's web page, and every profile finds the packages in this folder.
+_PACKAGE = "node_modules/dsh-peer"
+_MANIFEST = {
+    "name": "dsh-peer",
+    "description": wiring.OWN_MARK,
+    "private": True,
+    "exports": {".": "./index.mjs", "./client": "./tab.js", "./package.json": "./package.json"},
+    "dsh": {"client": {"platform": "web", "inject": ["@deepseek-ai/dsh-client-ui-conversation"]}},
+}
+
 WIRING = wiring.Wiring(
     home=("$DSH_HOME", "~/.dsh"),
     programs=("dsh",),
     parts=(
-        wiring.plugin("peer/hooks.mjs", "dsh.js"),  # first, since a row that names a missing file stops the harness
-        _row(wiring.Role.HOOKS, "peer-hooks", name="{home}/peer/hooks.mjs"),
+        # The files come first, since a row that names a missing one stops the harness.
+        wiring.plugin(f"{_PACKAGE}/index.mjs", "dsh.js", "dsh-checkpoints.js"),
+        wiring.File(wiring.Role.HOOKS, f"{_PACKAGE}/tab.js", (Path(wiring.__file__).parent / "plugins/dsh-tab.js",)),
+        wiring.File(wiring.Role.HOOKS, f"{_PACKAGE}/package.json", _MANIFEST),
+        _row(wiring.Role.HOOKS, "peer-hooks", name="dsh-peer"),
         _row(
             wiring.Role.MCP,
             "peer-mcp",
@@ -227,7 +241,7 @@ WIRING = wiring.Wiring(
         ),
         wiring.SHARED_SKILL,
     ),
-    dialect=wiring.PLUGIN,
+    dialect=replace(wiring.PLUGIN, cap=500_000),  # the harness has no cap, so `dsh.budget` decides
     start=("dsh", "--profile", "headless", "{prompt}"),  # sessions are reopened only in its web page
     checked=wiring.Checked.CLIENT,
 )

@@ -76,9 +76,9 @@ def command_hooks(path: Paths, events: Iterable[str], *, timeout: int = 10) -> l
     return [Item(Role.HOOKS, path, ("hooks", event), group) for event in events]
 
 
-def plugin(path: Paths, source: str) -> Part:
+def plugin(path: Paths, source: str, *more: str) -> Part:
     """A file of `plugins/`. JavaScript gets `ask(event, fields)` in front, which speaks the dialect `PLUGIN`."""
-    names = ["ask.js", source] if source.endswith(".js") else [source]
+    names = ["ask.js", source, *more] if source.endswith(".js") else [source]
     return File(Role.HOOKS, path, tuple(Path(__file__).with_name("plugins") / name for name in names))
 
 

@@ -15,7 +15,7 @@ const message = (agent, text) => ({
   source: agent.session.header.version >= 4 ? { kind: "plugin:peer" } : { kind: "plugin", plugin: "peer" },
 })
 
-export function apply(ctx) {
+export async function apply(ctx) {
   ctx.on("agent/pre-step", async ({ agent, messages }, next) => {
     const typed = messages.filter(({ source }) => source?.kind === "user").flatMap(({ content }) => content)
     const decision = await next()
@@ -42,4 +42,5 @@ export function apply(ctx) {
   ctx.on("session/event", (session, { type }) => {
     if (type === "compaction/summary") send("PostCompact", { session })
   })
+  await addCheckpoints(ctx)
 }
