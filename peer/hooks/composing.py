@@ -40,7 +40,9 @@ def _entry(piece: Piece, machines: Machines | None) -> str:
     return unframeable(f"- [{heading}] {body}" if heading else f"- {body}")
 
 
-def compose(pieces: Iterable[Piece], seen: Container[str], machines: Machines | None, budget: int, cap: int) -> Composed:
+def compose(
+    pieces: Iterable[Piece], seen: Container[str], machines: Machines | None, budget: int, cap: int
+) -> Composed:
     """A piece is cut only when it could never fit whole. One that is left out can come at a later moment."""
     fresh: dict[str, Piece] = {}
     for piece in sorted(pieces, key=lambda piece: -piece.priority):

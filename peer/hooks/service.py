@@ -24,7 +24,7 @@ from peer.features import load_all
 from peer.hooks.audit import Audit, Injection, Reason
 from peer.hooks.composing import Composed, budget_of, compose
 from peer.hooks.contributors import HookCall, Piece, Refusal, consult
-from peer.hooks.moment import BEFORE_TOOLS, Answer, Moment, When
+from peer.hooks.moment import BEFORE_TOOLS, Answer, When
 from peer.indexing.service import Indexing
 from peer.machine import Machine, Service
 from peer.settings import Section

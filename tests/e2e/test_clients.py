@@ -16,6 +16,7 @@ LESSON = "The courier manifest is rejected unless its parcel weights are in gram
 FIX = "The payment webhook timeout came from pgbouncer. Raising default_pool_size to 40 fixed it."
 RULE = "The size in pool.ini must never pass 60, because the database allows no more."
 PATIENT = {"PEER_HOOK_SECONDS": "2.5"}  # within the agents' own limits
+AWAIT_MCP = {"codex": ("-c", "mcp_servers.peer.required=true")}  # else, on a busy machine, it goes ahead without
 
 
 def seed(machine, project):
@@ -57,7 +58,7 @@ def test_memory_reaches_the_model_by_itself_and_is_not_captured_again(machines, 
         laptop.run("intentions", "add", "tell accounting", "--when", "courier", cwd=project)
         steps = Shell("frobnicate || true"), Shell("sh check.sh"), Read(pool)
         steps += Edit(pool, "default_pool_size = 5", "default_pool_size = 9"), Recall("zeppelin"), Say("All is tidy.")
-        turn = client.ask("Why was the courier manifest rejected?", *steps)
+        turn = client.ask("Why was the courier manifest rejected?", *steps, flags=AWAIT_MCP.get(name, ()))
 
     assert turn.times_sent("Invoices are rounded half to even") == 1
     assert "Make the nightly check pass" in turn.sent
@@ -87,7 +88,9 @@ def test_in_one_wired_project_the_task_comes_back_once_after_compaction_and_reca
         ).session
         laptop.run("index")
         client.compact(session)
-        turn = client.ask("/recall zeppelin", Recall("zeppelin"), Say("Found."), resume=session)
+        turn = client.ask(
+            "/recall zeppelin", Recall("zeppelin"), Say("Found."), resume=session, flags=AWAIT_MCP.get(name, ())
+        )
 
     assert "zeppelin tunnel" in turn.sent and ("tell me what bears on: zeppelin" in turn.sent or name == "codex")
     assert not subprocess.check_output(["git", "-C", project, "status", "--porcelain"])

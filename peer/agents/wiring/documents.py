@@ -1,4 +1,4 @@
-"""A configuration file while it is being edited. Every edit is read back, and refused unless it did just what was asked."""
+"""A configuration file being edited. Every edit is read back, and refused unless it did just what was asked."""
 
 import copy
 import json
