@@ -8,6 +8,7 @@ import pytest
 from peer.agents.wiring.codex_trust import own_hooks
 from tests.e2e.clients import CLIENTS, Edit, Read, Recall, Say, Shell, make_project, open_client
 from tests.support.machines import eventually
+from tests.support.mcp import Agent
 from tests.support.transcripts import write_session
 
 ERROR = "RuntimeError: pool exhausted after waiting for a connection"
@@ -16,7 +17,7 @@ LESSON = "The courier manifest is rejected unless its parcel weights are in gram
 FIX = "The payment webhook timeout came from pgbouncer. Raising default_pool_size to 40 fixed it."
 RULE = "The size in pool.ini must never pass 60, because the database allows no more."
 PATIENT = {"PEER_HOOK_SECONDS": "2.5"}  # within the agents' own limits
-AWAIT_MCP = {"codex": ("-c", "mcp_servers.peer.required=true")}  # else, on a busy machine, it goes ahead without
+AWAIT_MCP = {"codex": ("-c", "mcp_servers.peer.required=true")}
 
 
 def seed(machine, project):
@@ -36,6 +37,11 @@ def seed(machine, project):
     machine.run("index")
 
 
+def warm(machine):
+    """Have the MCP server loaded. On a busy machine, clients begin a turn without one that is slow to start."""
+    Agent(machine).request("tools/list")
+
+
 def trust(home, name, project):
     """Write what the client's own dialog would."""
     if name == "codex":
@@ -53,6 +59,7 @@ def test_memory_reaches_the_model_by_itself_and_is_not_captured_again(machines, 
     seed(laptop, project)
     with open_client(name, laptop.environment, project) as client:
         laptop.run("install", name, "--no-service")
+        warm(laptop)
         laptop.run("remember", "Staging needs the zeppelin tunnel", cwd=laptop.home)
         laptop.run("broadcast", "The schema is frozen until noon", cwd=project)
         laptop.run("intentions", "add", "tell accounting", "--when", "courier", cwd=project)
@@ -82,6 +89,7 @@ def test_in_one_wired_project_the_task_comes_back_once_after_compaction_and_reca
         installed = laptop.run("install", name, "--project", project, "--no-service").stdout
         assert ("trust that folder" in installed) == (name != "claude")
         trust(laptop.home, name, project)
+        warm(laptop)
         assert "trust that folder" not in laptop.run("doctor", check=False).stdout
         session = client.ask(
             "Move the ledger to double entry", Shell("sh check.sh"), Say("Half of it is done.")
@@ -108,6 +116,7 @@ def test_claude_code_recalls_what_codex_solved_on_a_machine_that_is_now_off(mach
     project = make_project(desktop.home / "src/store", FILES)
     with open_client("claude", desktop.environment, project) as claude:
         desktop.run("install", "claude", "--mcp-only", "--no-service")
+        warm(desktop)
         asked = claude.ask("Has this come up before?", Recall("webhook timeout"), Say("It has."))
         desktop.run("uninstall", "claude")
         desktop.run("install", "claude", "--project", project, "--no-service")
