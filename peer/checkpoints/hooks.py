@@ -7,11 +7,16 @@ from msgspec import structs
 from crdt.entry import SpaceId
 from crdt.forgetting import attached
 from crdt.sessions import session_subject
+from index.reader import Index
+from index.scope import Scope
+from peer import agents
 from peer.capture.service import Capture
+from peer.checkpoints.board import Checkpoint
 from peer.checkpoints.desk import Desk, board_in
 from peer.checkpoints.packing import Load, load_markdown, pack, reached
 from peer.checkpoints.records import CHECKPOINT
 from peer.checkpoints.settings import settings_for
+from peer.hooks.composing import budget_of
 from peer.hooks.contributors import HookCall, Piece, Priority, contributor
 from peer.hooks.moment import When
 from peer.items import copies_of
@@ -20,6 +25,7 @@ from peer.saving.writing import save_unsaved
 from peer.spaces.policy import keys_of_machine
 from peer.spaces.service import Spaces
 
+INDENT = "  "  # that each line of a piece is given
 FETCH = "Peer's `checkpoints` tool with mode `load`, or `peer load`, gives more.\n"
 
 
@@ -61,14 +67,24 @@ async def load_current(call: HookCall) -> list[Piece]:
     if not settings.auto_load:
         return []
     members = reached(desk.board, [desk.board.named(None)])
-    load = await call.read(lambda index, scope: pack(index, scope, members, settings.start_budget))
-    if not load.sessions:
+    wiring = agents.load(call.speaker.agent).wiring
+    assert wiring and wiring.dialect
+    room = wiring.dialect.cap - budget_of([call.moment.when, When.PROMPT])  # what else is said comes first
+    text = await call.read(lambda index, scope: _fitted(index, scope, members, settings.start_budget, room))
+    if not text:
         return []
-    text, reason = (
-        FETCH * (load.over_budget or bool(load.omitted)) + load_markdown(_ending(load)),
-        "the current checkpoint",
-    )
+    reason = "the current checkpoint"
     return [Piece(key="checkpoints", text=text, reason=reason, priority=Priority.BACKGROUND, requested=True)]
+
+
+def _fitted(index: Index, scope: Scope, members: list[Checkpoint], budget: int, room: int) -> str:
+    """An agent's cap is in bytes and cuts off the end, where the newest session is. So the budget gives way."""
+    while budget > 0 and (load := pack(index, scope, members, budget)).sessions:
+        text = FETCH * (load.over_budget or bool(load.omitted)) + load_markdown(_ending(load))
+        if (size := len(text.encode()) + len(INDENT) * text.count("\n")) <= room:
+            return text
+        budget = int(0.95 * min(budget, load.tokens) * room / size)
+    return ""
 
 
 def _missed(desk: Desk) -> list[tuple[bytes, SpaceId]]:

@@ -21,6 +21,7 @@ from index.scope import Visibility
 from index.sources import Source
 from peer.line.claims import TASK, Progress, progress_of
 from peer.recall.results import event_name
+from peer.router.rereads import UNCHANGED, news_in
 from peer.times import moment
 
 Kind = Literal["broadcast", "task", "note", "asset", "checkpoint", "tool"]
@@ -166,9 +167,11 @@ class Narrator:
             return
         chunk, author = record.entry.read(Chunk), record.entry.header.author
         speaker = Speaker(chunk.agent, chunk.session)
+        rereads = {one.answers: news for one in chunk.events if one.answers and (news := news_in(one.text))}
         for step in conversation([chunk]):
-            if step.kind in TOOL_KINDS:
+            if step.kind in TOOL_KINDS and rereads.get(step.id) != UNCHANGED:
                 text = step.path or "" if step.kind in (EDIT, READ) else " ".join(step.text[:MAX_DIGEST].split())
+                text += f" · {rereads[step.id]}" if step.id in rereads else ""
                 found = self._happening(record, "tool", text, step.time, speaker, chunk.place, author)
                 found.event.id += f":{event_name(step.id)}"
                 found.event.action, found.event.path, found.event.exit = step.kind, step.path, step.exit

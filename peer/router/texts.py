@@ -7,6 +7,7 @@ from collections import Counter
 from peer.router.excerpts import lines_of
 from peer.router.outline import CODE, PROSE, Symbol, symbols_in
 from peer.router.output import Output, Room, counted, cut, ends, filled, listed, quoted
+from peer.router.rereads import CHANGED, UNCHANGED
 
 _PLACE = re.compile(r"(?<![\w./-])[\w./-]{1,200}/[\w.-]{1,80}\.[A-Za-z]{1,5}\b|\b[\w-]{1,80}\.[A-Za-z]{1,5}(?=:\d)")
 _CONCLUSION = re.compile(r"summary|conclusion|recommend|root cause|verdict|answer|findings|result", re.I)
@@ -42,7 +43,7 @@ def file_digest(output: Output, kind: str, room: Room) -> list[str]:
 
 def _delta(output: Output, symbols: list[Symbol], room: Room) -> str:
     if output.earlier == output.text:
-        return "Unchanged since it was last read."
+        return UNCHANGED
     unmatched, added = Counter(lines_of(output.earlier or "")), []
     for number, line in enumerate(output.lines, 1):
         if unmatched[line]:
@@ -50,7 +51,7 @@ def _delta(output: Output, symbols: list[Symbol], room: Room) -> str:
         else:
             added.append(number)
     if not added and not unmatched.total():
-        return "Changed since it was last read, in the order or the ends of its lines."
+        return f"{CHANGED}, in the order or the ends of its lines."
     firsts = [one.first for one in symbols]
     above = (
         (number, bisect_right(firsts, number) - 1) for number in added if len(output.lines[number - 1].strip()) > 2
@@ -59,7 +60,7 @@ def _delta(output: Output, symbols: list[Symbol], room: Room) -> str:
         symbols[at].name if at >= 0 and number <= symbols[at].last else f"line {number}" for number, at in above
     )
     where = f", in {listed(list(places), room.items)}" if places else ""
-    return f"Changed since it was last read: {counted(len(added), 'line')} new and {unmatched.total():,} gone{where}."
+    return f"{CHANGED}: {counted(len(added), 'line')} new and {unmatched.total():,} gone{where}."
 
 
 def report_digest(output: Output, _: str, room: Room) -> list[str]:

@@ -152,7 +152,10 @@ def test_hands_free_and_over_mcp(shop):
     later = datetime.now(UTC) + timedelta(seconds=5)
     shop.hook("UserPromptSubmit", "hooked", prompt="hello")
     shop.session(
-        "hooked", ("user", "go"), ("assistant", "filler " * 5000 + "the conclusion"), start=later + timedelta(hours=1)
+        "hooked",
+        ("user", "go"),
+        ("assistant", "наполнитель\n" * 5000 + "the conclusion"),
+        start=later + timedelta(hours=1),
     )
     shop.session("hookless", start=later)
     shop("index")

@@ -96,9 +96,13 @@ def test_files_searches_and_reports(laptop, tmp_path):
     symbol = laptop.run("expand", pointer_in(digest), "--symbol", "step_1").stdout
     assert symbol == laptop.run("read", path, "--lines", "23-43").stdout and symbol.startswith("23\tdef step_1():\n")
     assert laptop.run("read", path, "--lines", "1-500").stdout.endswith("Go on with --lines 121-500\n")
-    assert "Unchanged" in laptop.run("read", path).stdout
+    unchanged = laptop.run("read", path).stdout
     path.write_text(SOURCE.replace("def step_7():\n", "def step_7():\n    check()\n"))
-    assert "1 line new and 0 gone, in step_7" in laptop.run("read", path).stdout
+    reads = [("run", "peer read steps.py", one, 0) for one in (digest, unchanged, laptop.run("read", path).stdout)]
+    write_session(laptop.home, "codex", [("user", "Look"), *reads], session="reading")
+    laptop.run("index")
+    told = [one["text"] for one in laptop.json("line", "--kind", "tool")["events"] if one["session"] == "reading"]
+    assert len(told) == 2 and told[1].endswith("1 line new and 0 gone, in step_7.")
 
     (tmp_path / "other.py").write_text("work_on(1)\n")
     assert "1,201 hits in 2 files" in laptop.run("grep", r"work_on\(", cwd=tmp_path).stdout
