@@ -58,6 +58,15 @@ def test_each_memory_comes_once_and_filler_gets_nothing(laptop):
     assert not told(laptop, "once", QUESTION)
 
 
+def test_an_error_pasted_into_a_prompt_brings_what_cleared_it(laptop):
+    error, shop = "KeyError: 'currency' is missing from the rates table", laptop.home / "shop/api"
+    steps = [("user", "Get it green"), ("run", "pytest", error, 1), ("edit", f"{shop}/rates.py", "ccy", "currency")]
+    write_session(laptop.home, "codex", [*steps, ("run", "pytest", "1 passed", 0)], session="mended", cwd=str(shop))
+    laptop.run("index")
+
+    assert "cleared by editing rates.py" in told(laptop, "pasted", f"I get this:\n{error}")
+
+
 def test_a_session_recalls_neither_itself_nor_another_project(laptop):
     assert "pgbouncer" not in told(laptop, "solved", QUESTION, agent="codex")
     assert [told(laptop, "stranger", QUESTION, folder) for folder in ("bank/api", "")] == ["", ""]
