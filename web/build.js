@@ -14,7 +14,7 @@ const { outputFiles, metafile } = await build({
   tsconfigRaw: { compilerOptions: { jsx: "react-jsx", jsxImportSource: "preact" } },
   loader: { ".woff2": "file" },
   format: "esm",
-  target: ["chrome120", "firefox128", "safari17.5"],
+  target: ["chrome123", "firefox128", "safari17.5"],
   legalComments: "none",
   bundle: true,
   splitting: true,

@@ -1,6 +1,7 @@
 """What the page needs, and no command prints."""
 
 import re
+from collections import Counter
 from contextlib import aclosing
 from typing import Annotated
 from urllib.parse import urlencode
@@ -36,7 +37,7 @@ class Key(Struct):
 
 
 class Choices(Struct):
-    projects: list[tuple[str, str]]  # ids and names
+    projects: list[tuple[str, str]]  # ids and labels
     machines: list[str]
     agents: list[str]
     kinds: list[str]
@@ -65,6 +66,17 @@ async def lease(call: Call) -> Key:
     return Key(await call.machine.service(Ui).renew())
 
 
+def _labelled_projects(index: Index) -> list[tuple[str, str]]:
+    """Folders with no remote are separate projects, so one name may come twice. Those also say where they are."""
+    known = sorted(index.projects.all, key=lambda one: one.name.casefold())
+    uses, labelled = Counter(one.name for one in known), []
+    for one in known:
+        first = one.evidence[0]
+        where = first.remote or f"{index.machines.name(first.author)}:{first.root}"
+        labelled.append((one.id, one.name if uses[one.name] == 1 else f"{one.name} ({where})"))
+    return labelled
+
+
 @operation("ui choices", Group.HIDDEN, Access.READ)
 async def choices(call: Call) -> Choices:
     """List what a search can be narrowed to."""
@@ -72,7 +84,7 @@ async def choices(call: Call) -> Choices:
     def run(index: Index) -> Choices:
         agents = index.db.execute("SELECT DISTINCT agent FROM sources WHERE agent != '' ORDER BY agent")
         return Choices(
-            projects=sorted(((one.id, one.name) for one in index.projects.all), key=lambda pair: pair[1].casefold()),
+            projects=_labelled_projects(index),
             machines=sorted(set(names_of(call.machine.replica).values())),
             agents=[agent for (agent,) in agents],
             kinds=[CHUNK, BROADCAST, *searchable_items()],

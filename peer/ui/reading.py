@@ -26,6 +26,7 @@ POLL_SECONDS = 0.3  # thinking adds nothing to the log, so only the transcript i
 
 class Reading(Struct):
     origin: Origin
+    project: str | None  # its id, since two may share a name
     running: bool
     keep: int  # how many of the steps sent so far still stand
     steps: list[Step]  # what follows those
@@ -50,6 +51,7 @@ async def readings(call: Call, id: str) -> AsyncGenerator[Reading, None]:
                     await indexing.caught_up()
                 source, shown = await resolved(), await show(call, id)
                 origin = Origin(*structs.astuple(shown)[: len(Origin.__struct_fields__)])
+                project = (await indexing.index()).projects.at(source.place)
             running = source.kind == CHUNK and wall_ms() - source.ended < LIVE_MS
             if fresh and running and last and not thoughts:
                 thoughts = await _thoughts(call, source)
@@ -58,7 +60,7 @@ async def readings(call: Call, id: str) -> AsyncGenerator[Reading, None]:
                 steps = thoughts.among(shown.events) if thoughts else shown.events
                 keep = _in_common(sent, steps)
                 if steps != sent or last != (origin, running):
-                    yield Reading(origin, running, keep, steps[keep:])
+                    yield Reading(origin, project and project.id, running, keep, steps[keep:])
                 if running and not last:  # the stored part is shown first, since reading a transcript takes longer
                     thoughts = await _thoughts(call, source)
                 sent, last = steps, (origin, running)

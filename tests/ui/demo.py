@@ -1,9 +1,11 @@
 """A made-up year of work on three machines, for screenshots: `python -m tests.ui.demo FOLDER` leaves it running."""
 
+import json
 import random
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from tests.support.machines import Machines
@@ -64,29 +66,29 @@ def _checkpoints(rest):
 
 
 def _line(laptop, desktop):
-    laptop.post("workspaces/create", name="Platform")
-    for project in "infra", "docs-site":
-        laptop.post("projects/move", project=project, workspace="Platform")
-    laptop.post("workspaces/rename", workspace="default", name="Store")
-    codex, claude = desktop.register("codex", project="billing-api"), laptop.register("claude", project="shop")
-    laptop.post("remember", text="Money is always **integer cents**, never floats.", project="shop", tag=["money"])
-    codex.post("remember", text="The sandbox gateway sends each webhook twice, on purpose.", tag=["webhooks"])
-    upload = "/v1/asset/upload?project=shop&name=refund-policy.md"
-    asset = laptop.request("POST", upload, b"# Refunds\n\nA refund goes back to the card that paid.\n").body
-    claude.post("asset/note", id=asset["id"], text="Turned its rules into tests/test_refunds.py.")
-    task = laptop.post("tasks/add", text="Make the payment webhook safe to retry", project="shop")["id"]
-    laptop.machine.run("tasks", "claim", task, env={"CLAUDE_CODE_SESSION_ID": "demo-webhooks"})
-    claude.post("tasks/result", id=task, text="Events are now deduplicated by their id")
+    def agent(machine, project, variable, session):
+        return partial(machine.json, cwd=_folder(machine, project), env={variable: session})
+
+    claude = agent(laptop, "shop", "CLAUDE_CODE_SESSION_ID", "demo-webhooks")
+    codex = agent(desktop, "billing-api", "CODEX_THREAD_ID", "demo-charges")
+    claude("remember", "Money is always **integer cents**, never floats.", "--tag", "money")
+    codex("remember", "The sandbox gateway sends each event twice, on purpose.", "--tag", "gateway")
+    (policy := laptop.home / "refund-policy.md").write_text("# Refunds\n\nA refund goes back to the card that paid.\n")
+    claude("asset", "note", claude("asset", "add", policy)["id"], "Turned its rules into tests/test_refunds.py.")
+    task = claude("tasks", "add", "Stop the double charges")["id"]
+    claude("tasks", "claim", task)
+    claude("tasks", "result", task, "Events are now deduplicated by their id")
     text = "`POST /charges` now needs an `Idempotency-Key` header. Requests without one get a 400."
-    codex.post("broadcast", title="Send an idempotency key with each charge", text=text, to="shop")
-    claude.post("broadcast", text="Seen. I will add the key in `gateway.py` once the webhook tests pass.")
+    codex("broadcast", text, "--title", "Send an idempotency key with each charge", "--to", "shop")
+    claude("broadcast", "Seen. I will add the key in `gateway.py` once the tests pass.")
 
 
-def _page_client(machine):
-    origin, _, token = machine.json("ui", "--no-open")["url"].partition("/#/search?token=")
-    rest = Rest(origin, token)
-    rest.machine = machine
-    return rest
+def _arrange(rest):
+    rest.post("workspaces/rename", workspace="default", name="Store")
+    rest.post("workspaces/create", name="Platform")
+    for project in "infra", "docs-site":
+        rest.post("projects/move", project=project, workspace="Platform")
+    rest.post("space/create", name="payments-team")
 
 
 def make_demo(machines):
@@ -94,21 +96,19 @@ def make_demo(machines):
     made = {name: machines(name) for name in SHARES}
     laptop, desktop, build_box = made.values()
     _history(made)
-    laptop.configure("[checkpoints]\nbudget = 1200\n")
+    laptop.configure("[checkpoints]\nbudget = 560\n")
     for other in desktop, build_box:
         laptop.pair_with(other)
         other.run("index")
     laptop.run("index")
     laptop.run("sync")
     build_box.stop()
-    _checkpoints(_page_client(laptop))
-    _line(_page_client(laptop), _page_client(desktop))
-    for project in "shop", "billing-api":
-        laptop.run("space", "create", "payments-team", check=False)
-        payload = (
-            f'{{"hook_event_name": "SessionStart", "session_id": "{project}", "cwd": "{_folder(laptop, project)}"}}'
-        )
-        laptop.run("hook", "claude", input=payload)
+    rest = Rest(*laptop.json("ui", "--no-open")["url"].split("/#/search?token="))
+    _arrange(rest)
+    _checkpoints(rest)
+    start = {"hook_event_name": "SessionStart", "session_id": "demo-webhooks", "cwd": str(_folder(laptop, "shop"))}
+    laptop.run("hook", "claude", input=json.dumps(start))
+    _line(laptop, desktop)
     return laptop
 
 

@@ -1,11 +1,10 @@
 import { ChartColumn, KeyRound, Network, Radio, Search, Waypoints } from "lucide-preact";
-import { lazy, Suspense } from "preact/compat";
 import { useEffect, useErrorBoundary } from "preact/hooks";
 import { connection } from "./api/connection";
-import { LineView } from "./line/LineView";
 import { Empty, Said } from "./parts/bits";
 import { Dialogs } from "./parts/dialog";
 import { useKeys } from "./parts/keys";
+import { later } from "./parts/later";
 import { Toasts } from "./parts/toast";
 import { Rail, showKeys } from "./Rail";
 import { embedded, go, route } from "./route";
@@ -14,9 +13,9 @@ import { StatsView } from "./stats/StatsView";
 
 const VIEWS = [
   { name: "search", Icon: Search, View: SearchView },
-  { name: "line", Icon: Radio, View: LineView },
-  { name: "map", Icon: Waypoints, View: lazy(() => import("./map/MapView")) },
-  { name: "machines", Icon: Network, View: lazy(() => import("./machines/MachinesView")) },
+  { name: "line", Icon: Radio, View: later(() => import("./line/LineView")) },
+  { name: "map", Icon: Waypoints, View: later(() => import("./map/MapView")) },
+  { name: "machines", Icon: Network, View: later(() => import("./machines/MachinesView")) },
   { name: "stats", Icon: ChartColumn, View: StatsView },
 ];
 
@@ -58,9 +57,7 @@ export function App() {
             Reload the page. If that does not help, run `peer ui` again.
           </Empty>
         ) : (
-          <Suspense fallback={null}>
-            <View />
-          </Suspense>
+          <View />
         )}
       </main>
       <Dialogs />

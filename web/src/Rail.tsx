@@ -14,6 +14,8 @@ const KEYS = [
   ["p  s  c", "Promote, save or resume what is open"],
   ["b", "Write a broadcast, on the line"],
   ["n  u  z", "New checkpoint, undo and zoom out, on the map"],
+  ["[  ]", "Go to the checkpoint before or after"],
+  ["+  -  0", "Zoom in, out, or to fit"],
   ["Ctrl Enter", "Send or save"],
   ["Esc", "Close, or leave the field"],
 ];

@@ -3,6 +3,5 @@ import type { Result } from "./client";
 
 export type Origin = Result<"ui read">["origin"];
 export type Step = Result<"ui read">["steps"][number];
-export type Project = Result<"projects">["projects"][number];
 export type Checkpoint = Result<"checkpoint">["checkpoints"][number];
 export type Saved = Checkpoint["sessions"][number];

@@ -45,14 +45,14 @@ export function Composer({ scope }: { scope: Scope }) {
           label="From"
           any={scope.workspace ? undefined : "To every project"}
           value={project}
-          options={speakers.map(({ id, name }): Option => [id, `In ${name}`])}
+          options={speakers.map(({ id, label }): Option => [id, `In ${label}`])}
           onPick={setPicked}
         />
         <Picker
           label="To"
           any="No task"
           value={to}
-          options={targets.map(({ id, name }): Option => [id, `As a task for ${name}`])}
+          options={targets.map(({ id, label }): Option => [id, `As a task for ${label}`])}
           onPick={setTo}
         />
         <button type="submit" class="button primary end" disabled={!text.trim()}>

@@ -1,4 +1,4 @@
-import { useQuery } from "../api/query";
+import { useProjects } from "../api/projects";
 import { capital } from "../format";
 import { change, route } from "../route";
 import { Assets } from "./Assets";
@@ -13,9 +13,9 @@ const DRAWERS = { tasks: Tasks, notes: Notes, assets: Assets };
 /** A wide window shows the first two at all times. */
 const PANELS = ["projects", "feed", ...Object.keys(DRAWERS)];
 
-export function LineView() {
+export default function LineView() {
   const { project, workspace, panel = "feed" } = route.value.params;
-  const scope = { project, workspace, projects: useQuery("projects", {}).data?.projects ?? [] };
+  const scope = { project, workspace, projects: useProjects() ?? [] };
   const drawer = Object.hasOwn(DRAWERS, panel) ? (panel as keyof typeof DRAWERS) : "tasks";
   const Drawer = DRAWERS[drawer];
   const title = scope.projects.find((one) => one.id === project)?.name ?? project ?? workspace ?? "Everything";

@@ -1,7 +1,7 @@
 import { FolderGit2, Layers, Radio } from "lucide-preact";
 import { call } from "../api/client";
+import type { Project } from "../api/projects";
 import { useQuery } from "../api/query";
-import type { Project } from "../api/shapes";
 import { counted } from "../format";
 import { ask } from "../parts/dialog";
 import { type Item, Menu } from "../parts/Menu";
@@ -27,7 +27,7 @@ function deleting(name: string, text: string, run: () => Promise<unknown>): Item
 }
 
 function projectItems({ id: project, name, root, workspace, sessions }: Project, all: Project[], workspaces: string[]) {
-  const others = all.filter((one) => one.id !== project).map((one): [string, string] => [one.id, one.name]);
+  const others = all.filter((one) => one.id !== project).map((one): [string, string] => [one.id, one.label]);
   return [
     { label: "Open its map", run: () => go("map", { project }) },
     { label: "Search it", run: () => go("search", { project }) },
@@ -103,9 +103,9 @@ export function Projects({ scope }: { scope: Scope }) {
             .map((one) => (
               <div key={one.id} class="place inner" aria-current={one.id === scope.project}>
                 <a href={href("line", { project: one.id })} title={one.root ?? one.remotes[0]}>
-                  <FolderGit2 /> <span class="clip">{one.name}</span>
+                  <FolderGit2 /> <span class="clip">{one.label}</span>
                 </a>
-                <Menu label={`Project ${one.name}`} items={projectItems(one, byName, workspaces)} />
+                <Menu label={`Project ${one.label}`} items={projectItems(one, byName, workspaces)} />
               </div>
             ))}
         </div>

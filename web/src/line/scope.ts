@@ -1,4 +1,4 @@
-import type { Project } from "../api/shapes";
+import type { Project } from "../api/projects";
 
 /** The part of the line that is shown: a project, a workspace, or all of it. */
 export interface Scope {
@@ -15,7 +15,7 @@ export function within<T extends { project: string | null }>(scope: Scope, items
 
 export function projectField({ project, workspace, projects }: Scope) {
   const choices = projects.filter((one) => !workspace || one.workspace === workspace);
-  const options = choices.map(({ id, name }): [string, string] => [id, name]);
+  const options = choices.map(({ id, label }): [string, string] => [id, label]);
   if (!workspace) options.unshift(["", "No project"]);
   return { label: "Project", value: project, optional: true, options };
 }

@@ -87,9 +87,13 @@ export function Mesh({
   const nodes: Node[] = [{ id: "here", type: "box", position: { x: 0, y: 0 }, data: here, ...SIZE }];
   const edges: Edge[] = [];
   const radius = Math.max(240, others.length * 45);
+  const spread = innerWidth < 640 && others.length === 2 ? 0.6 : 1.4;
   for (const [index, { id, look, traffic }] of others.entries()) {
     const angle = 2 * Math.PI * (index / Math.max(others.length, 3) + (others.length > 1 ? 1 / 12 : 0));
-    const position = { x: 1.4 * radius * Math.cos(angle), y: (others.length > 2 ? 1.1 : 2) * radius * Math.sin(angle) };
+    const position = {
+      x: spread * radius * Math.cos(angle),
+      y: (others.length > 2 ? 1.1 : 2) * radius * Math.sin(angle),
+    };
     nodes.push({ id, type: "box", position, data: look, ...SIZE });
     edges.push({ id: `to ${id}`, type: "wire", source: "here", target: id, className: look.state, data: traffic });
   }

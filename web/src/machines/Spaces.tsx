@@ -23,13 +23,13 @@ function create() {
 }
 
 async function assign({ name, members }: Space) {
-  const projects = (await act("projects", {}))?.projects;
+  const projects = (await act("ui choices", {}))?.projects;
   if (!projects) return;
   ask({
     title: `Put a project in ${name}`,
     text: `Its new sessions will reach ${members.map((one) => one.name).join(", ") || "no other machine"}.`,
     fields: {
-      project: { label: "Project", options: projects.map(({ id, name }) => [id, name]) },
+      project: { label: "Project", options: projects },
       history: { label: "Its earlier sessions and notes", options: name === "local" ? [STAY] : [STAY, SHARE] },
     },
     action: "Assign",

@@ -71,6 +71,8 @@ export function Canvas({ chooser }: { chooser: ComponentChildren }) {
   const sessions = Number(route.value.params.sessions ?? 3);
   const { data, error } = useQuery("ui canvas", { sessions });
   const picture = useMemo(() => data && layOut(data.branches), [data]);
+  const focus =
+    innerWidth < 640 ? picture?.nodes.filter(({ data }) => /project|session/.test(`${data.kind}`)) : undefined;
   return (
     <div class="view map whole">
       <header class="toolbar">
@@ -82,7 +84,9 @@ export function Canvas({ chooser }: { chooser: ComponentChildren }) {
         />
       </header>
       <Failed error={error} />
-      {picture && <Graph {...picture} nodeTypes={nodeTypes} minimap legible={0.6} onlyRenderVisibleElements />}
+      {picture && (
+        <Graph {...picture} nodeTypes={nodeTypes} focus={focus} minimap legible={0.6} onlyRenderVisibleElements />
+      )}
     </div>
   );
 }

@@ -1,6 +1,6 @@
 import { Waypoints } from "lucide-preact";
 import { useEffect } from "preact/hooks";
-import { useQuery } from "../api/query";
+import { useProjects } from "../api/projects";
 import { Chip, Empty, Picker } from "../parts/bits";
 import { useKeys } from "../parts/keys";
 import { change, embedded, go, route } from "../route";
@@ -9,7 +9,7 @@ import { Canvas } from "./Canvas";
 
 export default function MapView() {
   const { project, zoom } = route.value.params;
-  const projects = useQuery("projects", {}).data?.projects;
+  const projects = useProjects();
   const whole = zoom === "out" && !embedded;
   const toggle = () => embedded || change({ zoom: whole ? null : "out" });
   useKeys({ z: toggle });
@@ -35,7 +35,7 @@ export default function MapView() {
         <Picker
           label="Project"
           value={projects?.find(({ name }) => name === project)?.id ?? project}
-          options={projects?.map(({ id, name }) => [id, name])}
+          options={projects?.map(({ id, label }) => [id, label])}
           onPick={(project) => go("map", { project })}
         />
       )}

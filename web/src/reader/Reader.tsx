@@ -13,19 +13,19 @@ import { useReading } from "./useReading";
 
 const DIALOGUE = ["prompt", "reply"];
 
-function Actions({ origin, onClose }: { origin: Origin; onClose: () => void }) {
+function Actions({ origin, project, onClose }: { origin: Origin; project: string | null; onClose: () => void }) {
   const session = origin.kind === "session";
   const judged = session || origin.kind === "note";
   useKeys({
     p: () => judged && promote(origin),
-    s: () => session && save(origin),
+    s: () => session && save(origin.id, project),
     c: () => session && resume(origin),
   });
   return (
     <>
       {session && <Button Icon={Play} label="Resume" onClick={() => resume(origin)} />}
       {judged && <Button Icon={Star} label="Promote" onClick={() => promote(origin)} />}
-      {session && <Button Icon={BookmarkPlus} label="Save" onClick={() => save(origin)} />}
+      {session && <Button Icon={BookmarkPlus} label="Save" onClick={() => save(origin.id, project)} />}
       <Menu
         label="More actions"
         items={[
@@ -41,7 +41,7 @@ function Actions({ origin, onClose }: { origin: Origin; onClose: () => void }) {
   );
 }
 
-export function Reader({ id, event, onClose }: { id: string; event?: string; onClose: () => void }) {
+export default function Reader({ id, event, onClose }: { id: string; event?: string; onClose: () => void }) {
   const { reading, error } = useReading(id);
   const [dialogue, setDialogue] = useState(false);
   if (!reading) {
@@ -51,7 +51,7 @@ export function Reader({ id, event, onClose }: { id: string; event?: string; onC
       </section>
     );
   }
-  const { origin, running, steps } = reading;
+  const { origin, project, running, steps } = reading;
   const shown = dialogue ? steps.filter((step) => DIALOGUE.includes(step.kind)) : steps;
   return (
     <section class="reader" aria-label="Reader">
@@ -71,7 +71,7 @@ export function Reader({ id, event, onClose }: { id: string; event?: string; onC
             {origin.kind === "session" && (
               <Chip on={dialogue} label="Dialogue" onClick={() => setDialogue(!dialogue)} />
             )}
-            <Actions origin={origin} onClose={onClose} />
+            <Actions {...{ origin, project, onClose }} />
           </div>
         </div>
         {origin.marks.map((mark) => (
@@ -81,7 +81,7 @@ export function Reader({ id, event, onClose }: { id: string; event?: string; onC
         ))}
       </header>
       <Steps key={dialogue} steps={shown} at={event} running={running} agent={origin.agent} />
-      {running && origin.project && <SaveBox origin={origin} />}
+      {running && project && <SaveBox session={origin.id} project={project} />}
     </section>
   );
 }

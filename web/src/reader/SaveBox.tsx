@@ -1,28 +1,27 @@
 import { useState } from "preact/hooks";
 import { useQuery } from "../api/query";
-import type { Origin } from "../api/shapes";
 import { Picker } from "../parts/bits";
 import { act } from "../parts/toast";
 import { href } from "../route";
 
 /** Keeps a running session in a checkpoint, whole or as a summary. */
-export function SaveBox({ origin }: { origin: Origin }) {
-  const board = useQuery("checkpoint", { project: origin.project }).data;
+export function SaveBox({ session, project }: { session: string; project: string }) {
+  const board = useQuery("checkpoint", { project }).data;
   const [[picked, summary], setValues] = useState(["", ""]);
   if (!board) return null;
-  const holder = board.checkpoints.find((one) => one.sessions.some((saved) => saved.id === origin.id));
+  const holder = board.checkpoints.find((one) => one.sessions.some((saved) => saved.id === session));
   const to = picked || holder?.name || board.current;
   if (!to) {
     return (
       <p class="save-box muted">
-        To keep this session for the next one, <a href={href("map", { project: origin.project })}>start a checkpoint</a>
+        To keep this session for the next one, <a href={href("map", { project })}>start a checkpoint</a>
       </p>
     );
   }
 
   async function submit(event: SubmitEvent) {
     event.preventDefault();
-    if (await act("save", { session: origin.id, to, summary, project: origin.project })) setValues(["", ""]);
+    if (await act("save", { session, to, summary, project })) setValues(["", ""]);
   }
 
   return (

@@ -47,7 +47,7 @@ export async function forget({ id, title }: { id: string; title: string }, after
   });
 }
 
-export async function save({ id, project }: Origin) {
+export async function save(id: string, project: string | null) {
   if (!project) return toast("This session belongs to no project, so it has no checkpoints.", { bad: true });
   const board = await act("checkpoint", { project });
   if (!board) return;

@@ -4,10 +4,12 @@ import { useQuery } from "../api/query";
 import { classes, counted } from "../format";
 import { Button, Empty, Failed } from "../parts/bits";
 import { useKeys } from "../parts/keys";
-import { Reader } from "../reader/Reader";
+import { later } from "../parts/later";
 import { change, go, route } from "../route";
 import { Filters } from "./Filters";
 import { type Found, ResultRow } from "./ResultRow";
+
+const Reader = later(() => import("../reader/Reader"));
 
 const PAGE = 30;
 const TIERS: Record<string, string> = { close: "close matches", relevant: "the most relevant" };
