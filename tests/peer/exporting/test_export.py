@@ -158,13 +158,8 @@ async def test_a_damaged_or_forged_export_gives_what_is_sound(laptop, local):
         {"type": "session", "agent": "claude", "session": "x", "events": [{"id": "no", "kind": "prompt"}]},
         {"type": "session", "agent": "claude", "session": "y", "suspect": True},
     ]
-    damaged = [
-        b"\xef\xbb\xbf" + heading,
-        b"",
-        *(json.dumps(one).encode() for one in forged),
-        b"\r".join(sound),
-        sound[0][:50],
-    ]
+    damaged = [b"\xef\xbb\xbf" + heading, b"", *(json.dumps(one).encode() for one in forged)]
+    damaged += b"\r".join(sound), sound[0][:50]
     desktop = await local("desktop")
     (desktop.home / "damaged.jsonl").write_bytes(b"\r\n".join(damaged))
 
