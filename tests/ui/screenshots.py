@@ -31,7 +31,9 @@ IN_DOCS = {"search": "light", "line": "light", "map": "dark"}
 def photograph(machine, folder, views=VIEWS, looks=LOOKS, scale=1):
     with chromium() as browser:
         for look in looks:
-            page = open_page(browser, machine, viewport=LOOKS[look][0], color_scheme=LOOKS[look][1], device_scale_factor=scale)
+            page = open_page(
+                browser, machine, viewport=LOOKS[look][0], color_scheme=LOOKS[look][1], device_scale_factor=scale
+            )
             for view in views:
                 address, sign = VIEWS[view]
                 page.evaluate("address => location.hash = `/${address}`", address)
@@ -45,7 +47,9 @@ def publish(taken, folder):
     """Keep the pictures that the docs show, with a palette, which makes them a third of the size."""
     for view, look in IN_DOCS.items():
         picture = Image.open(taken / f"{view}-{look}.png").convert("RGB")
-        picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(folder / f"{view}.png", optimize=True)
+        picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+            folder / f"{view}.png", optimize=True
+        )
 
 
 def main():
