@@ -86,7 +86,7 @@ def test_a_client_writes_a_summary_without_tools_and_leaves_no_session(laptop, n
 
     assert "Carts go in Redis" in turn.sent
     assert not offered(turn) & {"Bash", "Read", "bash", "read", "exec_command", "shell", "shell_command", "web_search"}
+    assert "exec_command(" not in turn.sent  # Codex declares tools inside the description of another
     assert [one["text"] for one in laptop.json("load", cwd=project)["sessions"]] in (["A session"], ["Done."])
     laptop.run("index")
     assert laptop.json("status")["sessions"] == 1
-    print(offered(turn))

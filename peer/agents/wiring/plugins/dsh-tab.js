@@ -4,8 +4,7 @@ window.__ModuleLoader__.load({
   id: "dsh-peer",
   factory(require) {
     const { createElement, useEffect, useState } = require("react")
-    // The harness's message box floats over the bottom of every tab.
-    const style = { flex: 1, width: "100%", minHeight: 360, border: 0, marginBottom: "var(--dsh-composer-height, 152px)" }
+    const style = { flex: 1, width: "100%", minHeight: 360, border: 0 }
 
     async function apply(ctx) {
       const ask = (question, fields = {}) =>
