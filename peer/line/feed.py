@@ -8,8 +8,11 @@ from collections import deque
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from crdt.assets import ASSET
 from crdt.body import decode
+from crdt.entry import Entry
 from crdt.erasure import SCRUB
 from crdt.errors import Malformed
 from crdt.items import ITEM
@@ -50,6 +53,23 @@ class Audience:
     local: Collection[bytes] | None = None  # of what this machine wrote, only these subjects
 
 
+class _Timed(Struct, array_like=True, gc=False):
+    id: int
+    kind: str
+    time: int
+
+
+class _Times(Struct):
+    """A chunk without its texts."""
+
+    events: list[_Timed]
+
+
+def _is_over(chunk: Entry, time: int) -> bool:
+    written = chunk.header.clock >> 16
+    return written < time or all(event.time < time for event in chunk.read(_Times).events)
+
+
 class Feed:
     """The line as it stands at one moment."""
 
@@ -69,7 +89,7 @@ class Feed:
         arrivals = {arrival for arrival, _ in self._indexed(start, "arrival", limit, tools_since=news)}
         batch = [*sorted(arrivals), *self._tail(start, "ASC", limit)][:limit]
         for number, arrival in enumerate(batch, 1):
-            happenings = self.at(arrival)
+            happenings = self.at(arrival, tools_since=news)
             happenings = happenings[-cursor.remaining :] if arrival == cursor.arrival else happenings
             found += [one for one in happenings if one.event.kind != "tool" or one.time >= news]
             if len(found) >= limit or number == limit:
@@ -84,12 +104,13 @@ class Feed:
         for arrival, ended in [*tail, *self._indexed(0, "ended DESC, arrival DESC")]:
             if not limit or ended < since or (len(newest) == limit and ended < newest[0]):
                 break
-            for one in self.at(arrival):
+            for one in self.at(arrival, tools_since=newest[0] if len(newest) == limit else since):
                 if one.time >= since and found.setdefault(f"{one.event.kind} {one.event.id}", one) is one:
                     (heapq.heappush if len(newest) < limit else heapq.heappushpop)(newest, one.time)
         return list(deque(sorted(found.values(), key=lambda one: (one.time, one.clock)), limit))
 
-    def at(self, arrival: int) -> list[Happening]:
+    def at(self, arrival: int, tools_since: int = 0) -> list[Happening]:
+        """A session's chunk that ended before `tools_since` is passed over, so that no import holds up a message."""
         record = record_at(self.index.store, arrival)
         if not record or record.entry.header.kind not in self._kinds:
             return []
@@ -98,6 +119,8 @@ class Feed:
         if mine and local is not None and header.subject not in local:
             return []
         try:
+            if header.kind == CHUNK and tools_since and _is_over(record.entry, tools_since):
+                return []
             found = self._narrator.happenings(record)
         except Malformed:  # the index counts these
             return []

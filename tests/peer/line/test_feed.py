@@ -10,8 +10,9 @@ from crdt.sessions import Place
 from index.follower import Follower
 from index.models.library import Models
 from index.reader import Index
-from peer.line.events import Cursor
+from peer.line.events import Cursor, Narrator
 from peer.line.feed import Audience, Feed
+from tests.support.memory import DAY, Memory, session
 
 SHOP, BANK = Place(remote="example.com/dev/shop"), Place(remote="example.com/dev/bank")
 ROUTES = [(SHOP, None), (BANK, None), (BANK, SHOP), (Place(), None), (Place(), BANK)] * 4
@@ -39,3 +40,15 @@ async def test_index_and_tail_meet_without_gap_or_overlap(tmp_path, indexed):
     assert [one.event.text for one in feed.latest(10)] == HEARD[-10:]
     follower.close()
     await log.close()
+
+
+async def test_imported_history_is_passed_over_without_being_told(tmp_path, monkeypatch):
+    memory, now = await Memory.open(tmp_path), wall_ms()
+    times = {"old": now - DAY, "live": now - 1000, "older": now - 2 * DAY}
+    await memory.log.append([session(name, [("command", f"make {name}")], time=time) for name, time in times.items()])
+    feed, told, tell = Feed(memory.index, Audience()), [], Narrator.happenings
+    assert [one.event.text for one in feed.latest(2)] == ["make old", "make live"]
+
+    monkeypatch.setattr(Narrator, "happenings", lambda self, record: told.append(record) or tell(self, record))
+    assert [one.event.text for one in feed.after(Cursor(0), 10)[0]] == ["make live"] and len(told) == 1
+    await memory.close()
