@@ -27,10 +27,12 @@ def synced(result: Synced) -> Iterator[Line]:
     if not result.peers:
         yield "No other machine is paired. Run `peer pair`, or `peer sync HOST` for one that you reach over SSH."
         return
-    if any(peer.linked for peer in result.peers):
+    if any(peer.linked for peer in result.peers) or "" in result.mailboxes.values():
         yield f"Sent {counted(result.sent, 'entry', 'entries')} and received {result.received:,}."
     else:
         yield warning("No other machine could be reached.")
+    for location, error in result.mailboxes.items():
+        yield "  ", bold(location), "  ", warning(error) if error else good("visited")
     yield from peer_lines(result.peers)
 
 

@@ -56,15 +56,13 @@ class Mailboxes(Service):
                 await self._added.wait()
                 self._added.clear()
             with self.machine.changes() as changed:
-                while addresses := self.addresses():
+                while self.addresses():
                     settings = self.machine.settings(MailboxSettings)
                     with suppress(TimeoutError):
                         await asyncio.wait_for(changed.wait(), settings.poll_seconds)
                         await asyncio.sleep(settings.gather_seconds)
                     changed.clear()
-                    for address in addresses:
-                        with suppress(PeerError):  # it is noted, for `peer mailbox list` and `peer doctor`
-                            await self.sync(address)
+                    await self.sync_all()
 
     def addresses(self) -> list[Address]:
         try:
@@ -104,6 +102,14 @@ class Mailboxes(Service):
                 time = min(report.time, self.last_visit(address).time or report.time)
                 heard.setdefault(device, (time, {}))[1][space] = Progress(reach(report.heads), len(report.owed))
         return heard
+
+    async def sync_all(self) -> list[Moved]:
+        """A failure stops no other mailbox. It is noted as that one's last visit."""
+        moved = []
+        for address in self.addresses():
+            with suppress(PeerError):
+                moved.append(await self.sync(address))
+        return moved
 
     async def sync(self, address: Address) -> Moved:
         async with self._visiting:

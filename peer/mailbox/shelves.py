@@ -193,5 +193,7 @@ def _without_credentials(address: Address) -> Iterator[None]:
         for value in address.credentials.values():
             text = text.replace(value, "…")
         code = re.search(r"<Code>(\w+)</Code>", text)
+        if "error sending request" in text:
+            text = "the store does not answer."
         hint = "Check the endpoint and the bucket. `peer mailbox add` again takes new credentials."
         raise Unreachable(f"{address.location} cannot be used: {code[1] if code else text[:300]}", hint=hint) from None

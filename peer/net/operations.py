@@ -4,6 +4,7 @@ from crdt.errors import BadArguments
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Yes, described, operation
 from peer.indexing.service import Indexing
+from peer.mailbox.service import Mailboxes
 from peer.net.addresses import Address
 from peer.net.codes import read_code
 from peer.net.contacts import other_machines
@@ -46,7 +47,7 @@ async def sync(
     forget: Annotated[bool, described("stop logging in to the host; it stays paired")] = False,
     yes: Yes = False,
 ) -> Synced:
-    """Exchange everything with every machine in reach, or with one over SSH, and return when it is done."""
+    """Exchange everything with every machine and mailbox in reach, or with one over SSH, and return when done."""
     if host is None and (space or install or peer or forget):
         raise BadArguments("That option goes with an SSH host.", hint="Run `peer sync HOST` with it.")
     network = call.machine.service(Network)
@@ -57,13 +58,19 @@ async def sync(
     from peer.net.syncing import sync_all
     from peer.net.visiting import leave_alone, visit
 
-    before, device = node.links.traffic(), None
+    before, device, mailboxes, posted = node.links.traffic(), None, call.machine.service(Mailboxes), []
     if host is None:
         await sync_all(call, node)
+        posted = await mailboxes.sync_all()
     elif forget:
         device = await leave_alone(node, Route(host, ssh=True))
     else:
         device = await visit(call, node, Route(host, ssh=True, command=peer), space=space, install=install, yes=yes)
     sent, received = (now - then for now, then in zip(node.links.traffic(), before, strict=True))
     await call.machine.service(Indexing).caught_up(call.progress)
-    return Synced(sent, received, [state for state in network.peers() if not device or state.device == device.hex()])
+    return Synced(
+        sent=sent + sum(moved.sent for moved in posted),
+        received=received + sum(moved.received for moved in posted),
+        peers=[state for state in network.peers() if not device or state.device == device.hex()],
+        mailboxes={} if host else {one.location: mailboxes.last_visit(one).error for one in mailboxes.addresses()},
+    )

@@ -22,3 +22,4 @@ class Synced(Struct):
     sent: int  # entries
     received: int
     peers: list[PeerState]
+    mailboxes: dict[str, str] = {}  # those that were visited, each with its error, if any

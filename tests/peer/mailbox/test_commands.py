@@ -48,7 +48,7 @@ def test_a_file_and_then_a_folder_carry_memory_and_its_forgetting(machines, tmp_
     desktop.run("mailbox", "add", box)
     assert desktop.hits("wombat")
     desktop.run("remember", "Written on the desktop: numbat")
-    eventually(lambda: laptop.run("mailbox", "sync") and laptop.hits("numbat"))
+    eventually(lambda: "visited" in laptop.run("sync").stdout and laptop.hits("numbat"))
     laptop.run("forget", note, "--yes")
     laptop.run("mailbox", "sync")
     eventually(lambda: not desktop.hits("wombat") and not remains(desktop, "wombat"))
