@@ -3,7 +3,6 @@
 import os
 import re
 import time
-from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import islice
@@ -22,13 +21,20 @@ SEARCH_DEPTH, SEARCH_FOLDERS, SEARCH_SECONDS = 3, 5000, 3600
 _NO_PROJECTS = frozenset(("Library", "Applications", "Pictures", "Movies", "Music", "node_modules", "snap"))
 
 _LAUNCH = re.compile(r"\n# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *(?=\n)")
-_MARKED = re.compile(r"\n(#### |> )(.*)")
+_SPACED = re.compile(r"\n(?:(#### ).*  (?:\n#### .*  )*$|(> ).*(?<=  )(?:\n> .*  )*$|> )", re.M)
+_TRIMMED = re.compile(r"\n(?:(#### ).*(?:\n#### .*)*|(> ).*(?:\n> .*)*)")
 _STATUS_END = re.compile(r"\S  (?=\n)")
 _ASKING = "/ask", "/code", "/architect", "/context", "/help"
-_RUNNING = {"/run": "", "/test": "", "/git": "git "}
+_RUNNING = {"!": "", "/run": "", "/test": "", "/git": "git "}
 _COMMAND = re.compile(r"(/[a-z][\w-]*(?=\s|$)|!)\s*(.*)", re.S)
-_PRINTED_END = re.compile(r"Add(?:ed)? .*output to the chat|Tokens: ")
-_MODEL = re.compile(r"(?:Main model|Models?): (\S+) with ")
+_PRINTED_END = re.compile(r"\n(?:Add(?:ed)? .*output to the chat|Tokens: )")
+_NOTICE = re.compile(
+    r"^(?:Applied edit to (?P<edit>.+)|Tokens: (?P<tokens>.+)|(?:Main model|Models?): (?P<model>\S+) with "
+    r"|Added (?P<read>\S+) to the chat\.?$|(?P<commit>(?:Commit|Removed:) [0-9a-f]{7,40} .*)"
+    r"|Running (?P<command>.*[^.\n])$)",
+    re.M,
+)
+_UNITS = {"": 1, "k": 1000, "M": 1_000_000}
 _COUNT = re.compile(r"(\d[\d,]{0,14}(?:\.\d{1,3})?)([kM]?) (sent|received|cache hit)")
 _FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?)^\1 *$", re.M | re.S)
 _THINKING = re.compile(r"<(thinking-content-\w+)>.*?(?:</\1>|\Z)", re.S)
@@ -37,94 +43,88 @@ _THINKING = re.compile(r"<(thinking-content-\w+)>.*?(?:</\1>|\Z)", re.S)
 def read_history(path: Path, out: Transcript) -> None:
     text = content_of(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     before, *launches = _LAUNCH.split(f"\n{text}\n")
-    if before.strip() and not _MARKED.search(before):
+    if before.strip() and not _TRIMMED.search(before):
         out.skip("text outside any launch")
-    for started, body in [("", before), *zip(launches[::2], launches[1::2], strict=True)]:
-        pieces = list(_pieces(body))
+    bodies = [before, *launches[1::2]]
+    for started, body in zip(["", *launches[::2]], bodies, strict=True):
+        pieces = _pieces(body)
         first = next((number for number, (kind, _) in enumerate(pieces) if kind != STATUS), None)
-        if first is not None:
-            opening = blake2b(repr(pieces[: first + (pieces[first][0] == TYPED)]).encode(), digest_size=4).hexdigest()
-            out.session(f"{re.sub('[-:]', '', started).replace(' ', '-')}-{opening}".lstrip("-"))
-            out.place(str(path.parent))
-            out.time = milliseconds(started or (launches and launches[0])) or saved_at(path)
-            _launch(pieces, out)
+        if first is None or (first == len(pieces) - 1 and body is bodies[-1] and not text.endswith("\n")):
+            continue  # nothing was said, or its first line is still being written
+        asked = pieces[first][1].partition("\n")[0] if pieces[first][0] == TYPED else ""
+        opening = blake2b(repr((pieces[:first], asked)).encode(), digest_size=4).hexdigest()
+        out.session(f"{re.sub('[-:]', '', started).replace(' ', '-')}-{opening}".lstrip("-"))
+        out.place(str(path.parent))
+        out.time = milliseconds(started or (launches and launches[0])) or saved_at(path)
+        _launch(pieces, out)
 
 
-def _pieces(body: str) -> Iterator[tuple[str, str]]:
+def _pieces(body: str) -> list[tuple[str, str]]:
     """aider ends its own lines in two spaces, which tells them from a reply's. An editor may have trimmed those."""
-    spaced, done, typed = "  \n" in body, 0, list[str]()
-    for line in _MARKED.finditer(body):
-        if line.start() < done:
+    spaced, done, pieces = "  \n" in body, 0, list[tuple[str, list[str]]]()
+    marked, position = _SPACED if spaced else _TRIMMED, 0
+    while run := marked.search(body, position):
+        kind, position, between = run[1] or run[2] or STATUS, run.end(), body[done : run.start()]
+        if not spaced and kind == TYPED and done and between.strip():  # a heading within a reply
             continue
-        kind, text, end, between = line[1], line[2], line.end(), body[done : line.start()]
-        if not spaced:
-            if kind == TYPED and done and between.strip():  # a heading within a reply
+        if not (run[1] or run[2]):  # older versions mark only the first line of a long notice
+            if between or not (closing := _STATUS_END.search(body, position)):
                 continue
-        elif not line[0].endswith("  "):
-            if kind == TYPED or between or not (closing := _STATUS_END.search(body, end)):
-                continue
-            text, end = body[line.start(2) : closing.end()], closing.end()  # older versions mark only its first line
-        if typed and (kind != TYPED or between):
-            yield TYPED, "\n".join(typed)
-            typed = []
+            position = closing.end()
         if between.strip():
-            yield REPLY, between.strip()
-        if kind == TYPED:
-            typed.append(text.rstrip())
-        else:
-            yield STATUS, text.rstrip()
-        done = end
-    if typed:
-        yield TYPED, "\n".join(typed)
+            pieces.append((REPLY, [between.strip()]))
+        if between.strip() or not pieces or pieces[-1][0] != kind or kind == TYPED:
+            pieces.append((kind, []))
+        lines = body[run.start() : position].replace(f"  \n{kind}" if spaced else f"\n{kind}", "\n")
+        pieces[-1][1].append(lines.removeprefix("\n").removeprefix(kind).rstrip())
+        done = position
     if rest := body[done:].strip():
-        yield REPLY, rest
+        pieces.append((REPLY, [rest]))
+    return [(kind, "\n".join(parts)) for kind, parts in pieces]
 
 
 def _launch(pieces: list[tuple[str, str]], out: Transcript) -> None:
-    reply, asked, applied = "", "", set[str]()
+    reply, asked, running = "", "", False
     for number, (kind, text) in enumerate(pieces):
-        if kind == TYPED:
-            command = _COMMAND.fullmatch(text)
-            if not command or command[1] in _ASKING:
-                if text.strip() not in ("<blank>", asked):  # aider repeats what follows `/ask`
-                    out.prompt(command[2] if command else text, str(number))
-                asked = command[2] if command else ""
-            elif command[2] and (command[1] == "!" or command[1] in _RUNNING):
-                out.command(_RUNNING.get(command[1], "") + command[2])
-                out.result(None, "\n".join(_printed(pieces, number + 1)))
-        elif kind == REPLY:
-            reply, applied = _THINKING.sub("", text), set()
+        if kind == REPLY:
+            reply = _THINKING.sub("", text) if "<thinking-" in text else text
             out.reply(reply, str(number))
-        elif (path := text.removeprefix("Applied edit to ")) != text:
-            if path not in applied:
-                out.edit(_changes(reply, path) or [(path, "", "")])
-            applied.add(path)
-        else:
-            _status(text, out)
+        elif kind == STATUS:
+            end = 0
+            if running:
+                end = found.start() if (found := _PRINTED_END.search(f"\n{text}")) else len(text)
+                out.result(None, text[:end])
+            _notices(text[end:], reply, out)
+        command = _COMMAND.fullmatch(text) if kind == TYPED else None
+        running = False
+        if command and command[2] and command[1] in _RUNNING:
+            running = True
+            out.command(_RUNNING[command[1]] + command[2])
+        elif kind == TYPED and (not command or command[1] in _ASKING):
+            if text.strip() not in ("<blank>", asked):  # aider repeats what follows `/ask`
+                out.prompt(command[2] if command else text, str(number))
+            asked = command[2] if command else ""
 
 
-def _printed(pieces: list[tuple[str, str]], start: int) -> Iterator[str]:
-    for number in range(start, len(pieces)):
-        kind, text = pieces[number]
-        if kind != STATUS or _PRINTED_END.match(text):
-            return
-        yield text
-
-
-def _status(text: str, out: Transcript) -> None:
-    if text.startswith("Tokens: "):
-        scale = {"": 1, "k": 1000, "M": 1_000_000}
-        used = {name: round(float(n.replace(",", "")) * scale[unit]) for n, unit, name in _COUNT.findall(text)}
-        cached = used.get("cache hit", 0)
-        out.usage(used.get("sent", 0) - cached, used.get("received"), cached)
-    elif model := _MODEL.match(text):
-        out.model(model[1])
-    elif added := re.fullmatch(r"Added (\S+) to the chat\.?", text):
-        out.read(added[1])
-    elif re.match(r"(?:Commit|Removed:) [0-9a-f]{7,40} ", text):
-        out.tool("git", text)
-    elif text.startswith("Running ") and not text.endswith("..."):  # a command that the model proposed
-        out.command(text.removeprefix("Running "))
+def _notices(text: str, reply: str, out: Transcript) -> None:
+    applied = set()
+    for notice in _NOTICE.finditer(text):
+        kind, said = notice.lastgroup, notice[notice.lastgroup or 0]
+        if kind == "edit" and said not in applied:
+            applied.add(said)
+            out.edit(_changes(reply, said) or [(said, "", "")])
+        elif kind == "tokens":
+            used = {name: round(float(n.replace(",", "")) * _UNITS[unit]) for n, unit, name in _COUNT.findall(said)}
+            cached = used.get("cache hit", 0)
+            out.usage(used.get("sent", 0) - cached, used.get("received"), cached)
+        elif kind == "model":
+            out.model(said)
+        elif kind == "read":
+            out.read(said)
+        elif kind == "commit":
+            out.tool("git", said)
+        elif kind == "command":  # one that the model proposed
+            out.command(said)
 
 
 def _changes(reply: str, path: str) -> list[Change]:

@@ -149,7 +149,7 @@ WIRING = wiring.Wiring(
     ),
     start=("crush", "run", "{prompt}"),
     resume=("crush", "--session", "{id}"),
-    checked=wiring.Checked.SAMPLE,
+    checked=wiring.Checked.DOCUMENTATION,
 )
 
 AGENT = Agent(

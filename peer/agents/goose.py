@@ -199,6 +199,7 @@ WIRING = wiring.Wiring(
     ),
     start=("goose", "run", "--interactive", "--text", "{prompt}"),
     resume=("goose", "session", "--resume", "--session-id", "{id}"),
+    own_id=lambda id: id.partition("@")[0],
     checked=wiring.Checked.DOCUMENTATION,
 )
 

@@ -22,7 +22,7 @@ from peer.agents.kit.values import milliseconds, text_of
 
 WHOLE, SET, SPLICE, DELETE = range(4)
 _COPIES = "GitHub.copilot-chat/transcripts"
-_EMPTY_FENCE = re.compile(r"\n?^`{3,}\w*\n\s*^`{3,}$\n?", re.M)  # shown around an edit
+_AROUND_EDITS = "\n```\n", "\n````\n"
 _EXIT = re.compile(r"Command exited with code (-?\d{1,10})\s*$")
 
 
@@ -155,11 +155,12 @@ def _turn(request: Request, id: str, out: Transcript) -> None:
     waiting, said = calls[::-1], list[str]()
     for number, item in enumerate([*(request.response or ()), Item("end")]):
         if item.kind in (None, "markdownContent"):
-            said.append(text_of(item.content.get("value") if isinstance(item.content, dict) else item.value))
+            text = text_of(item.content.get("value") if isinstance(item.content, dict) else item.value)
+            said.append("" if text in _AROUND_EDITS else text)
         elif item.kind == "inlineReference":
             said.append(_reference(item))
         elif item.kind in ("toolInvocationSerialized", "end") or (item.kind == "textEditGroup" and not calls):
-            out.reply(_EMPTY_FENCE.sub("", "".join(said)).removesuffix("```\n"), f"{id}/{number - len(said)}")
+            out.reply("".join(said), f"{id}/{number - len(said)}")
             said = []
             _act(item, waiting, bool(calls), metadata, out)
     for summary in (metadata.summary, *(round.summary for round in metadata.tool_call_rounds)):

@@ -64,7 +64,7 @@ def launch_of(plan: Plan, environment: Mapping[str, str], *, starts: bool, dry_r
         launch.brief = plan.brief
     if wiring:
         template = wiring.resume if launch.session else wiring.start
-        launch.command = _filled(template, id=launch.session or "", cwd=plan.cwd, prompt=plan.brief)
+        launch.command = _filled(template, id=wiring.own_id(launch.session or ""), cwd=plan.cwd, prompt=plan.brief)
     return launch
 
 

@@ -29,7 +29,9 @@ def read(form, store, files):
 def told(capture):
     """Some formats have only the file's own time."""
     events = (event for session in capture.sessions.values() for event in session.events)
-    return [(one.id, one.kind, one.text, one.path, one.old, one.exit, one.tokens) for one in events if one.kind != "usage"]
+    return [
+        (one.id, one.kind, one.text, one.path, one.old, one.exit, one.tokens) for one in events if one.kind != "usage"
+    ]
 
 
 def test_every_agent_has_a_format():
@@ -55,7 +57,9 @@ def test_the_story_is_read_as_it_happened(form, tmp_path):
     assert used == ([0, 0] if "usage" in form.lacks else [200, 40])
     assert session.place.root == CWD or "place" in form.lacks
     assert abs(session.events[0].time - turns[0].ms) < 60_000
-    assert not any(word in capture.kept for word in (b"caf", b"pytest", b"FAILED", b"Fixed")), "what was said is kept only in the log"
+    assert not any(word in capture.kept for word in (b"Fix the", b"-k total", b"FAILED", b"Fixed")), (
+        "what was said is kept only in the log"
+    )
 
 
 @each()
@@ -65,9 +69,12 @@ def test_a_session_that_grows_is_stored_once(form, tmp_path):
         lay_out(tmp_path, form.files(story(count)))
         growing.read()
 
-    assert told(growing) == told(whole := captured(form.agent, tmp_path))
+    whole = captured(form.agent, tmp_path)
+    assert told(growing) == told(whole)
     assert growing.skipped == {}
-    stored = [sum(one.kind != "usage" for chunk in capture.chunks for one in chunk.events) for capture in (growing, whole)]
+    stored = [
+        sum(one.kind != "usage" for chunk in capture.chunks for one in chunk.events) for capture in (growing, whole)
+    ]
     assert stored[0] == stored[1]
 
 
@@ -124,7 +131,11 @@ def mutated(value, rng):
     if isinstance(value, list) and value and rng.random() < 0.95:
         at = rng.randrange(len(value))
         return [*value[:at], mutated(value[at], rng), *value[at + 1 :]]
-    return value[: rng.randrange(len(value))] if isinstance(value, str) and value and rng.random() < 0.3 else rng.choice(ODD)
+    return (
+        value[: rng.randrange(len(value))]
+        if isinstance(value, str) and value and rng.random() < 0.3
+        else rng.choice(ODD)
+    )
 
 
 @each()
@@ -158,7 +169,9 @@ def test_a_changed_schema_is_reported_and_never_taken_for_an_empty_store(form, t
     name, content = next(iter(form.files(story()).items()))
     changes = [renamed(content, lambda key: f"{key}2", lambda key, value: value)]
     if is_database(name):
-        changes.append({table: renamed(rows, lambda key: f"{key}2", lambda key, value: value) for table, rows in content.items()})
+        changes.append(
+            {table: renamed(rows, lambda key: f"{key}2", lambda key, value: value) for table, rows in content.items()}
+        )
     if (with_new_kinds := renamed(content, str, new_kind)) != content and form.name != "vscode document":
         changes.append(with_new_kinds)
     for number, changed in enumerate(changes):
@@ -189,7 +202,7 @@ def test_a_database_is_read_beside_its_writer_and_never_for_its_credentials(form
 
     def watched(*arguments, **options):
         db = connect(*arguments, **options)
-        db.set_authorizer(lambda action, table, *_: action == sqlite3.SQLITE_READ and asked.add(table) or 0)
+        db.set_authorizer(lambda action, table, *_: (action == sqlite3.SQLITE_READ and asked.add(table)) or 0)
         return db
 
     with closing(connect(tmp_path / name, timeout=0, isolation_level=None)) as writer:

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -20,24 +20,55 @@ SAMPLES = Path(os.environ.get("PEER_SAMPLES") or ROOT.parent / "shared/samples/p
 pytestmark = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the public samples are not in ../shared")
 
 PLACES = {  # in the agent's store, for a file or folder
-
- "aider/agentsview/myrepo": "", "aider/aider-repo/*": ".aider.chat.history.md", "amp/git-ai/*": "threads/{name}",
- "antigravity/agent-sessions/*": "brain/s/.system_generated/logs/transcript.jsonl", "antigravity/deja": "",
- "claude-code/agent-sessions/subagent": "projects/p", "claude-code/*/*.jsonl": "projects/p/{name}",
- "cline/cline-repo": "sessions/s", "cline/cline-repo/basic.compaction.json": "sessions/s/s.messages.json", "cline/deja/*": "",
- "codex/*/*": "sessions/2026/01/01/rollout-{name}", "continue/*/*": "sessions/{name}",
- "copilot-cli/*/*.jsonl": "session-state/s/events.jsonl", "copilot-cli/agent-sessions/session-state": "session-state", "copilot-cli/deja": "session-state",
- "crush/deja/*": "crush.db", "cursor/agent-sessions/*": "chats/a/s/store.db", "cursor/deja": "", "cursor/git-ai/*": "projects/Users-user-Desktop-testing-gitflows-git-ai/agent-transcripts/s/s.jsonl",
- "dsh/codeburn/*": "sessions/p/s/session.jsonl", "dsh/deja": "", "dsh/dsh-repo/*/*": "sessions/p/s/session.jsonl",
- "gemini-cli/*/*": "tmp/p/chats/{name}", "goose/deja/sessions/*.jsonl": "sessions/{name}", "goose/deja/sessions/*.sql": "sessions/sessions.db",
- "grok-build/agent-sessions": "sessions/p/s", "grok-build/agent-sessions/subagent": "sessions/p/s", "grok-build/agentsview/*": "sessions", "grok-build/deja": "",
- "hermes/*/*.json": "sessions/session_{name}", "hermes/deja/*/*/*.sql": "state.db",
- "kimi-code/agent-sessions/*wire.jsonl": "sessions/p/s/agents/main/wire.jsonl", "kimi-code/kimi-repo/sessions/*": "sessions/p/{name}", "kimi-code/kimi-repo/legacy*": "sessions/p/s", "kimi-code/kimi-repo/legacy*/context.jsonl": "sessions/p/s/context.jsonl",
- "omp/*/*": "p/{name}", "openclaw/agent-sessions/*": "agents/main/sessions/{name}", "openclaw/deja/agents": "agents", "openclaw/deja/*.sql": "agents/main/agent/openclaw-agent.sqlite",
- "opencode/agent-sessions/*": "storage", "opencode/[dg]*/*": "opencode.db", "pi/*/*": "p/{name}", "prime-agent/*/*": "sessions/{name}",
- "qwen-code/agent-sessions/*": "projects/p/chats/{name}", "qwen-code/deja": "", "roo-code/deja": "",
- "vscode-copilot-chat/*/[se][em]*": "workspaceStorage/w/chatSessions/{name}", "vscode-copilot-chat/*/ext*": "workspaceStorage/w/GitHub.copilot-chat/transcripts/{name}",
- "zed/*/*": "threads/threads.db",
+    "aider/agentsview/myrepo": "",
+    "aider/aider-repo/*": ".aider.chat.history.md",
+    "amp/git-ai/*": "threads/{name}",
+    "antigravity/agent-sessions/*": "brain/s/.system_generated/logs/transcript.jsonl",
+    "antigravity/deja": "",
+    "claude-code/agent-sessions/subagent": "projects/p",
+    "claude-code/*/*.jsonl": "projects/p/{name}",
+    "cline/cline-repo": "sessions/s",
+    "cline/cline-repo/basic.compaction.json": "sessions/s/s.messages.json",
+    "cline/deja/*": "",
+    "codex/*/*": "sessions/2026/01/01/rollout-{name}",
+    "continue/*/*": "sessions/{name}",
+    "copilot-cli/*/*.jsonl": "session-state/s/events.jsonl",
+    "copilot-cli/agent-sessions/session-state": "session-state",
+    "copilot-cli/deja": "session-state",
+    "crush/deja/*": "crush.db",
+    "cursor/agent-sessions/*": "chats/a/s/store.db",
+    "cursor/deja": "",
+    "cursor/git-ai/*": "projects/Users-user-Desktop-testing-gitflows-git-ai/agent-transcripts/s/s.jsonl",
+    "dsh/codeburn/*": "sessions/p/s/session.jsonl",
+    "dsh/deja": "",
+    "dsh/dsh-repo/*/*": "sessions/p/s/session.jsonl",
+    "gemini-cli/*/*": "tmp/p/chats/{name}",
+    "goose/deja/sessions/*.jsonl": "sessions/{name}",
+    "goose/deja/sessions/*.sql": "sessions/sessions.db",
+    "grok-build/agent-sessions": "sessions/p/s",
+    "grok-build/agent-sessions/subagent": "sessions/p/s",
+    "grok-build/agentsview/*": "sessions",
+    "grok-build/deja": "",
+    "hermes/*/*.json": "sessions/session_{name}",
+    "hermes/deja/*/*/*.sql": "state.db",
+    "kimi-code/agent-sessions/*wire.jsonl": "sessions/p/s/agents/main/wire.jsonl",
+    "kimi-code/kimi-repo/sessions/*": "sessions/p/{name}",
+    "kimi-code/kimi-repo/legacy*": "sessions/p/s",
+    "kimi-code/kimi-repo/legacy*/context.jsonl": "sessions/p/s/context.jsonl",
+    "omp/*/*": "p/{name}",
+    "openclaw/agent-sessions/*": "agents/main/sessions/{name}",
+    "openclaw/deja/agents": "agents",
+    "openclaw/deja/*.sql": "agents/main/agent/openclaw-agent.sqlite",
+    "opencode/agent-sessions/*": "storage",
+    "opencode/[dg]*/*": "opencode.db",
+    "pi/*/*": "p/{name}",
+    "prime-agent/*/*": "sessions/{name}",
+    "qwen-code/agent-sessions/*": "projects/p/chats/{name}",
+    "qwen-code/deja": "",
+    "roo-code/deja": "",
+    "vscode-copilot-chat/*/[se][em]*": "workspaceStorage/w/chatSessions/{name}",
+    "vscode-copilot-chat/*/ext*": "workspaceStorage/w/GitHub.copilot-chat/transcripts/{name}",
+    "zed/*/*": "threads/threads.db",
 }
 
 
@@ -63,24 +94,52 @@ RAW = {
     **dict.fromkeys(("amp", "claude", "cline", "cursor", "goose", "roo"), ANTHROPIC),
     **dict.fromkeys(("omp", "openclaw", "pi", "prime-agent"), PI),
     **dict.fromkeys(("continue", "hermes"), OPENAI),
-    "antigravity": (lambda one: one.get("source") == "USER_EXPLICIT" or one.get("type") == "USER_INPUT", lambda one: "args" in one),
+    "antigravity": (
+        lambda one: one.get("source") == "USER_EXPLICIT" or one.get("type") == "USER_INPUT",
+        lambda one: "args" in one,
+    ),
     "codex": (said_by_user, lambda one: one.get("type") in ("function_call", "custom_tool_call")),
     "copilot": COPILOT,
     "crush": (has(role="user"), has(type="tool_result")),
-    "dsh": (lambda one: one.get("type") == "user/message" and one["data"]["source"]["kind"] == "user", has(type="tool/call")),
+    "dsh": (
+        lambda one: one.get("type") == "user/message" and one["data"]["source"]["kind"] == "user",
+        has(type="tool/call"),
+    ),
     "gemini": (has(type="user"), lambda one: {"name", "args"} <= one.keys()),
-    "grok": (lambda one: ("user" in (one.get("type"), one.get("role")) and one.get("synthetic_reason") in (None, "interjection")) or one.get("sessionUpdate") == "user_message_chunk", lambda one: "arguments" in one or "tool_type" in one),
-    "kimi": (lambda one: said_by_user(one) and one.get("origin", {}).get("kind", "user") in ("user", "system_trigger"), lambda one: one.get("type") == "tool.call" or "function" in one),
+    "grok": (
+        lambda one: (
+            ("user" in (one.get("type"), one.get("role")) and one.get("synthetic_reason") in (None, "interjection"))
+            or one.get("sessionUpdate") == "user_message_chunk"
+        ),
+        lambda one: "arguments" in one or "tool_type" in one,
+    ),
+    "kimi": (
+        lambda one: said_by_user(one) and one.get("origin", {}).get("kind", "user") in ("user", "system_trigger"),
+        lambda one: one.get("type") == "tool.call" or "function" in one,
+    ),
     "opencode": (lambda one: "user" in (one.get("role"), one.get("type")), has(type="tool")),
-    "qwen": (lambda one: one.get("type") == "user" and one.get("subtype") != "notification", lambda one: "functionCall" in one),
-    "vscode": (lambda one: {"requestId", "message"} <= one.keys() or COPILOT[0](one), lambda one: {"name", "arguments"} <= one.keys()),
+    "qwen": (
+        lambda one: one.get("type") == "user" and one.get("subtype") != "notification",
+        lambda one: "functionCall" in one,
+    ),
+    "vscode": (
+        lambda one: {"requestId", "message"} <= one.keys() or COPILOT[0](one),
+        lambda one: {"name", "arguments"} <= one.keys(),
+    ),
     "zed": (lambda one: "User" in one or one.get("role") == "user", lambda one: "ToolUse" in one),
 }
 
 # Where prompts and calls rightly differ from those counts, and the records that cannot be used.
 DIFFERENCES = {
     "aider/agentsview/myrepo": (0, -1, 0),  # one edit is announced twice
+    # `/help hi`, and a prompt that starts with a blank line; four more blocks than edited files, and five notices in
+    # launches where nothing was said.
+    "aider/aider-repo/chat-history-excerpt.md": (2, 4 - 5, 0),
     "antigravity/agent-sessions/cli_small.jsonl": (0, 7, 1),  # results whose calls were cut; a step without its source
+    # The catalogues are no sessions, and blanked ids make many of their records one. Claude Code's has two meta
+    # messages, a summary and blanked origins; Codex's has prompts and calls that are only events.
+    "claude-code/agent-sessions/record-catalogue.jsonl": (-5, 0, 1),
+    "codex/agent-sessions/record-catalogue.jsonl": (3, 3, 0),
     "claude-code/claude-code-log/edge_cases.jsonl": (0, 0, 6),  # lines that are broken on purpose
     "claude-code/episodic-memory/large-conversation.jsonl": (-1, 0, 0),  # `/context`, which never reached the model
     "codex/agent-sessions/large.jsonl": (0, 0, 2),  # types that Codex does not have
@@ -128,18 +187,31 @@ def unpacked(frame):
 
 
 def counted(agent, store):
-    copies = "*.compaction.json", "*.checkpoint.*", "source-v1.jsonl", "s/subagent/*"  # which repeat the session, or are another
+    copies = (
+        "*.compaction.json",
+        "*.checkpoint.*",
+        "source-v1.jsonl",
+        "s/subagent/*",
+    )  # which repeat the session, or are another
     files = [path for path in store.rglob("*") if path.is_file() and not any(map(path.match, copies))]
     if agent == "aider":
         text = files[0].read_text()
         typed = re.findall(r"(?m)^(?!####).*\n#### +(?!/|Step 1|<blank>)\S", text)
-        return len(typed), len(re.findall(r"^(?:#### /(?:run|test) |> (?:Added \S+ to the chat|Commit |Removed: |Applied edit))", text, re.M))
+        return len(typed), len(
+            re.findall(
+                r"^(?:#### /(?:run|test) |> (?:Added \S+ to the chat|Commit |Removed: |Applied edit))", text, re.M
+            )
+        )
     found = [one for path in files for one in objects(list(records(path)))]
     return tuple(sum(map(is_one, found)) for is_one in RAW[agent])
 
 
 def samples():
-    return {str(path.relative_to(SAMPLES)): place for pattern, place in PLACES.items() for path in sorted(SAMPLES.glob(pattern))}
+    return {
+        str(path.relative_to(SAMPLES)): place
+        for pattern, place in PLACES.items()
+        for path in sorted(SAMPLES.glob(pattern))
+    }
 
 
 @pytest.mark.parametrize(("name", "place"), samples().items(), ids=list(samples()))

@@ -15,7 +15,7 @@ from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, parse, peel, text_of
 
 _NULL = Raw(b"null")
-_EXIT = re.compile(r"\s{0,4}\(?Command exited with code (-?\d{1,10})\)?$", re.M)
+_EXIT = re.compile(r"Command exited with code (-?\d{1,10})\)?$", re.M)
 _SKILL = re.compile(r'<skill name="([^"]{1,100})"')
 _BOOKKEEPING = frozenset(["model_change", "thinking_level_change", "custom", "custom_message", "label", "context_edit"])
 _INJECTED_ROLES = frozenset(["system", "developer", "custom", "hookMessage", "fileMention"])
@@ -135,7 +135,8 @@ class Reader(LineReader):
             details = details_of(message)
             status = details.get("exitCode")
             if (failed or status) and (found := [*_EXIT.finditer(text)]):
-                status, text = int(found[-1][1]), text[: found[-1].start()] + text[found[-1].end() :]
+                before = text[: found[-1].start()].removesuffix("(").rstrip()
+                status, text = int(found[-1][1]), before + text[found[-1].end() :]
             elif status is None and not failed and details.get("status") in (None, "completed"):
                 status = None if details.get("async") else 0
         return out.result(id, text, exit=status if isinstance(status, int) else None, failed=failed)

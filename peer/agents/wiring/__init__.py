@@ -60,6 +60,7 @@ class Wiring:
     dialect: Dialect | None = None
     start: tuple[str, ...] = ()  # the command that opens a session with {prompt}
     resume: tuple[str, ...] = ()  # the command that reopens the session {id}, in the folder {cwd}
+    own_id: Callable[[str], str] = str  # the agent's id for a session, where its reader added to it
     write: Callable[[Copy], Written | None] | None = None  # any session as one of its own; None if it cannot be now
     advice: str = ""  # what the person still has to do after installing
     # Given the home and any project, what to do if the agent will not run Peer's hooks.
