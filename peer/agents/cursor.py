@@ -6,7 +6,6 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from datetime import datetime
 from glob import escape
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -29,7 +28,8 @@ from peer.hooks.moment import Answer, When
 
 _QUERY = re.compile(r"<user_query>(.*)</user_query>", re.S)
 _ADDED = re.compile(r"\s*<[a-z_]+>")
-_TIME = re.compile(r"<timestamp>\w+, (\w{3})\w* (\d+, \d{4}, \d+:\d\d [AP]M) \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)")
+_TIME = re.compile(r"<timestamp>\w+, (\w{3})\w* (\d+), (\d{4}), (\d+):(\d\d) ([AP])M \(UTC(?:([+-])(\d+):?(\d\d)?)?\)")
+_MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 _STATUS = re.compile(r"Exit code: (-?\d{1,10})\s*(?:Command output:\s*```\n(.*)\n```)?", re.S)
 _MESSAGE_ID = b"\x0a\x20"  # field 1 of the root blob, 32 bytes long
 _PLAIN = re.compile(r"(user|assistant):|\[(Thinking|Tool call|Tool result)\] ?(.*)")
@@ -158,13 +158,12 @@ def _result(id: str, text: str, out: Transcript) -> None:
 
 
 def _time(text: str) -> int:
-    with suppress(ValueError):
-        if found := _TIME.search(text):
-            zone = f"{found[3] or '+'}{int(found[4] or 0):02}{found[5] or '00'}"
-            return milliseconds(
-                datetime.strptime(f"{found[1]} {found[2]} {zone}", "%b %d, %Y, %I:%M %p %z").timestamp()
-            )
-    return 0
+    if not (found := _TIME.search(text)):
+        return 0
+    month, day, year, hour, minute, half, sign, hours, minutes = found.groups("")
+    date = f"{year}-{_MONTHS.find(month) // 3 + 1:02}-{day:0>2}"
+    clock = f"{int(hour[-2:]) % 12 + 12 * (half == 'P'):02}:{minute}"
+    return milliseconds(f"{date}T{clock}{sign or '+'}{hours:0>2}:{minutes:0>2}")
 
 
 def _plain(path: Path, out: Transcript) -> Iterator[Message]:

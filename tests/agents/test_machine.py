@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from dataclasses import replace
 
 import pytest
 
@@ -41,7 +40,7 @@ def test_all_agents_are_found_searched_and_reported(laptop):
     (laptop.home / ".aider").mkdir()
     for form in {form.agent: form for form in sorted(FORMATS, key=lambda form: form.name, reverse=True)}.values():
         store = ELSEWHERE.get(form.agent) or agents.load(form.agent).stores[0]
-        turns = [replace(turn, prompt=f"{turn.prompt} with {form.agent}") for turn in story()]
+        turns = story(tag=f" with {form.agent}")
         lay_out(laptop.home / store.removeprefix("~/"), form.files(turns))
     (log,) = laptop.home.glob(".copilot/*/*/events.jsonl")
     log.write_text(log.read_text() + '{"type": "hologram.shown"}\n')
@@ -51,6 +50,7 @@ def test_all_agents_are_found_searched_and_reported(laptop):
 
     stores = {one["agent"]: one for one in laptop.json("sources")["stores"]}
     found = laptop.json("search", "café total", "--limit", "50")["hits"]
+    assert [name for name, one in stores.items() if one["sessions"] != 1] == ["goose"]
     assert sorted(hit["agent"] for hit in found) == sorted(set(agents.names()) - {"goose"})
     assert {name: one["skipped"] for name, one in stores.items() if one["skipped"]} == {
         "copilot": {"unknown record hologram.shown": 1}

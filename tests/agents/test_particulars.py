@@ -128,12 +128,13 @@ def test_older_chats_of_cursor(tmp_path):
         "conversation": [{"type": 1, "text": "Look"}, {"type": 2, "bubbleId": "b"}],
         "capabilities": [{"type": 15, "data": {"bubbleDataMap": json.dumps({"b": call})}}],
     }
+    plain = "user:\nLook\nassistant:\n[Thinking] Hm\n[Tool call] Read\n  path: a.py\nSeen.\n"
     listed = {"key": "composer.composerData", "value": {"allComposers": [{"composerId": "c"}]}}
     files = {
         "globalStorage/state.vscdb": {"cursorDiskKV": [{"key": "composerData:c", "value": composer}]},
         "workspaceStorage/w/state.vscdb": {"ItemTable": [listed]},
         "workspaceStorage/w/workspace.json": {"folder": "file:///home/dev/my%20shop"},
-        "projects/p/agent-transcripts/t.txt": "user:\nLook\nassistant:\n[Thinking] Hm\n[Tool call] Read\n  path: a.py\nSeen.\n",
+        "projects/p/agent-transcripts/t.txt": plain,
     }
     sessions = captured("cursor", lay_out(tmp_path, files)).sessions
 

@@ -28,7 +28,10 @@ def test_a_recording_reads_as_its_script_ran(agent, tmp_path):
         assert [f"{expected['cwd']}/{one.path}" for one in session.of("edit")] == expected.get("files_edited", [])
         assert set(expected["final_answers"]) <= set(session.texts("reply"))
         assert expected.get("compaction_summary", "") in "".join(session.texts("compaction"))
-        assert (session.place.root, session.parent and session.parent.session) == (expected["cwd"], expected.get("parent"))
+        assert (session.place.root, session.parent and session.parent.session) == (
+            expected["cwd"],
+            expected.get("parent"),
+        )
         assert "MARK-" not in repr(session.texts("prompt", "reply", "tool"))
 
 
@@ -57,4 +60,6 @@ def test_aider_applies_only_the_edit_of_its_last_reply(tmp_path):
     session = captured("aider", shutil.copytree(RECORDED / "aider", tmp_path / "shop")).session
 
     assert session.texts("prompt") == [ASKED] and len(session.of("reply")) == 2
-    assert [(one.path, one.text) for one in session.of("edit")] == [("cart.py", "    return price - price * percent / 100\n")]
+    assert [(one.path, one.text) for one in session.of("edit")] == [
+        ("cart.py", "    return price - price * percent / 100\n")
+    ]

@@ -9,6 +9,7 @@ import tomlkit
 from cli.overview import all_commands, help_of
 from peer.api.operation import Group
 from peer.config.operations import keys
+from tests.docs import agent_table
 from tests.support.machines import ROOT
 
 GENERATED = "<!-- Made from the code by `uv run python -m tests.docs.reference`. -->"
@@ -69,7 +70,8 @@ def settings():
 
 
 def pages():
-    return {ROOT / f"docs/{make.__name__}.md": f"{GENERATED}\n{make()}" for make in (commands, settings)}
+    whole = {ROOT / f"docs/{make.__name__}.md": f"{GENERATED}\n{make()}" for make in (commands, settings)}
+    return whole | {agent_table.PAGE: agent_table.page()}
 
 
 if __name__ == "__main__":

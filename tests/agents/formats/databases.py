@@ -37,7 +37,10 @@ def crush(turns):
 @tells("cursor")
 def cursor(turns):
     def bubbles(t):
-        ran = {"params": json.dumps({"command": t.command}), "result": json.dumps({"output": t.output, "exitCodeV2": 1})}
+        ran = {
+            "params": json.dumps({"command": t.command}),
+            "result": json.dumps({"output": t.output, "exitCodeV2": 1}),
+        }
         diff = {"diff": {"chunks": [{"diffString": f"- {t.old}\n+ {t.new}"}]}}
         edited = {"params": json.dumps({"relativeWorkspacePath": "cart.py"}), "result": json.dumps(diff)}
         yield {"type": 1, "text": t.prompt, "createdAt": t.iso}
@@ -63,7 +66,10 @@ def cursor_store(turns):
             yield "tool", [{"type": "tool-result", "toolCallId": t.id(name), "result": printed}]
         yield "assistant", text(t.reply)
 
-    listed = [("user", f"<user_info>\nWorkspace Path: {CWD}\n</user_info>"), *(one for t in turns for one in messages(t))]
+    listed = [
+        ("user", f"<user_info>\nWorkspace Path: {CWD}\n</user_info>"),
+        *(one for t in turns for one in messages(t)),
+    ]
     blobs = [{"role": role, "content": content} for role, content in listed]
     ids = [sha256(repr(blob).encode()) for blob in blobs]
     root = b"".join(b"\x0a\x20" + id.digest() for id in ids)
@@ -126,8 +132,13 @@ def zed(turns):
     def messages(t):
         failed = f'Command "{t.command}" failed with exit code 1.\n\n```\n{t.output}\n```'
         edited = {"old_text": t.old, "new_text": t.new, "diff": f"@@ -1 +1 @@\n-{t.old}\n+{t.new}\n"}
-        calls = {"terminal": {"command": t.command, "cd": "shop"}, "edit_file": {"path": "shop/cart.py", "mode": "edit"}}
-        uses = [{"ToolUse": {"id": t.id(name), "name": name, "raw_input": json.dumps(one)}} for name, one in calls.items()]
+        calls = {
+            "terminal": {"command": t.command, "cd": "shop"},
+            "edit_file": {"path": "shop/cart.py", "mode": "edit"},
+        }
+        uses = [
+            {"ToolUse": {"id": t.id(name), "name": name, "raw_input": json.dumps(one)}} for name, one in calls.items()
+        ]
         results = {t.id("terminal"): {"content": {"Text": failed}}, t.id("edit_file"): {"output": edited}}
         yield {"User": {"id": t.id("u"), "content": [{"Text": t.prompt}]}}
         yield {"Agent": {"content": [*uses, {"Text": t.reply}], "tool_results": results}}
@@ -135,7 +146,13 @@ def zed(turns):
 
     thread = {"version": "0.3.0", "messages": [one for t in turns for one in messages(t)]}
     thread["cumulative_token_usage"] = totals(turns, "input_tokens", "output_tokens")
-    row = {"id": SESSION, "summary": "Cart", "created_at": turns[0].iso, "updated_at": turns[-1].iso, "folder_paths": CWD}
+    row = {
+        "id": SESSION,
+        "summary": "Cart",
+        "created_at": turns[0].iso,
+        "updated_at": turns[-1].iso,
+        "folder_paths": CWD,
+    }
     return {"threads/threads.db": {"threads": [row | {"data_type": "zstd", "data": Compressed(thread)}]}}
 
 

@@ -1,6 +1,7 @@
 """Formats that are written anew at each change, or must be replayed."""
 
 import json
+from dataclasses import replace
 
 from tests.agents.formats.lines import gemini_messages
 from tests.agents.formats.story import CWD, PATH, SESSION, START, tells, text
@@ -40,7 +41,10 @@ def cline(turns):
         edit = t.use("editor", t.edit("path", "old_text", "new_text"))
         yield {"role": "user", "content": text(f'<user_input mode="act">{t.prompt}</user_input>')}
         yield {"role": "assistant", "content": [t.use("run_commands", {"commands": [t.command]}), edit]}
-        yield {"role": "user", "content": [result(t, "run_commands", [failed]), result(t, "editor", '{"success":true}')]}
+        yield {
+            "role": "user",
+            "content": [result(t, "run_commands", [failed]), result(t, "editor", '{"success":true}')],
+        }
         yield {"role": "assistant", "content": text(t.reply), "metrics": {"inputTokens": 100, "outputTokens": 20}}
 
     listed = [{"id": t.id(n), "ts": t.ms, **one} for t in turns for n, one in enumerate(messages(t))]
@@ -59,7 +63,10 @@ def cline_extension(turns):
         diff = f"------- SEARCH\n{t.old}\n=======\n{t.new}\n+++++++ REPLACE\n"
         ran = text(f"[execute_command for '{t.command}'] Result:") + text(f"Command executed.\nOutput:\n{t.output}")
         yield "user", heading + text(asked) + added
-        yield "assistant", f"<thinking>Hm.</thinking>\n<execute_command>\n<command>{t.command}</command>\n</execute_command>"
+        yield (
+            "assistant",
+            f"<thinking>Hm.</thinking>\n<execute_command>\n<command>{t.command}</command>\n</execute_command>",
+        )
         yield "user", ran + added
         yield "assistant", f"<replace_in_file>\n<path>cart.py</path>\n<diff>\n{diff}</diff>\n</replace_in_file>"
         yield "user", text("[replace_in_file for 'cart.py'] Result:\nThe content was saved.") + added
@@ -74,7 +81,11 @@ def cline_extension(turns):
 def roo(turns):
     def messages(t):
         asked = f"<user_message>\n{t.prompt}\n</user_message>"
-        answer = {"type": "tool_result", "tool_use_id": f"attempt_completion_{t.number - 1:020}", "content": text(asked)}
+        answer = {
+            "type": "tool_result",
+            "tool_use_id": replace(t, number=t.number - 1).id("attempt_completion"),
+            "content": text(asked),
+        }
         diff = f"<<<<<<< SEARCH\n:start_line:2\n-------\n{t.old}\n=======\n{t.new}\n>>>>>>> REPLACE"
         ran = f"Command executed in terminal within working directory '{CWD}'. Command execution was not successful."
         yield "user", [answer] if t.number else text(asked)
@@ -97,7 +108,10 @@ def continue_(turns):
         yield {"message": {"role": "user", "content": text(t.prompt)}, "contextItems": [{"content": "attached"}]}
         for name, arguments in calls.items():
             state = {"toolCallId": t.id(name), "status": "done", "output": output if "command" in arguments else []}
-            yield {"message": {"role": "assistant", "toolCalls": [t.function(name, arguments)]}, "toolCallStates": [state]}
+            yield {
+                "message": {"role": "assistant", "toolCalls": [t.function(name, arguments)]},
+                "toolCallStates": [state],
+            }
             yield {"message": {"role": "tool", "toolCallId": t.id(name), "content": "said again"}}
         yield {"message": {"role": "assistant", "content": t.reply}}
 

@@ -8,7 +8,7 @@ from tests.agents.formats.story import CWD, PATH, SESSION, START, tells, text
 
 @tells("aider", lacks=("exit", "place"))
 def aider(turns):
-    written = f"\n# aider chat started at {datetime.fromtimestamp(START / 1000)}\n\n> Main model: gpt with diff edit format  \n"
+    written = f"\n# aider chat started at {datetime.fromtimestamp(START / 1000)}\n\n> Model: gpt with diff edits  \n"
     for t in turns:
         printed = "".join(f"> {line}  \n" for line in t.output.split("\n"))
         block = f"cart.py\n```\n<<<<<<< SEARCH\n{t.old}\n=======\n{t.new}\n>>>>>>> REPLACE\n```"
@@ -123,7 +123,10 @@ def dsh(turns):
         yield "user/message", {"id": t.id("u"), "source": {"kind": "user"}, "content": text(t.prompt)}
         for name, arguments, printed in ran, ("edit", t.edit(), "Changed."):
             yield "tool/call", {"callId": t.id(name), "name": name, "arguments": json.dumps(arguments)}
-            yield "tool/result", {"message": {"source": {"kind": "tool", "callId": t.id(name)}, "content": text(printed)}}
+            yield (
+                "tool/result",
+                {"message": {"source": {"kind": "tool", "callId": t.id(name)}, "content": text(printed)}},
+            )
         usage = {"inputTokens": 100, "outputTokens": 20}
         yield "assistant/message", {"message": {"id": t.id("a"), "content": text(t.reply)}, "usage": usage}
 
@@ -197,12 +200,15 @@ def pi_entries(turns):
         edit = t.edit("path", "oldText", "newText")
         yield "user", {"content": text(t.prompt)}
         for name, arguments, result in ("bash", {"command": t.command}, failed), ("edit", edit, {"content": []}):
-            yield "assistant", {"content": [{"type": "toolCall", "id": t.id(name), "name": name, "arguments": arguments}]}
+            yield (
+                "assistant",
+                {"content": [{"type": "toolCall", "id": t.id(name), "name": name, "arguments": arguments}]},
+            )
             yield "toolResult", {"toolCallId": t.id(name), "toolName": name, **result}
         yield "assistant", {"content": text(t.reply), "usage": {"input": 100, "output": 20}}
 
     entries = [
-        {"type": "message", "id": f"{t.number}-{n}", "timestamp": t.iso, "message": {"role": role, **message}}
+        {"type": "message", "id": f"{t.number}-{n}{t.tag}", "timestamp": t.iso, "message": {"role": role, **message}}
         for t in turns
         for n, (role, message) in enumerate(messages(t))
     ]
@@ -226,7 +232,8 @@ def qwen(turns):
 
     common = {"sessionId": SESSION, "cwd": CWD}
     records = [
-        {"type": kind, "uuid": t.id(n), "timestamp": t.iso, "message": {"parts": [part]}, "usageMetadata": used} | common
+        {"type": kind, "uuid": t.id(n), "timestamp": t.iso, "message": {"parts": [part]}, "usageMetadata": used}
+        | common
         for t in turns
         for n, (kind, part, used) in enumerate(parts(t))
     ]

@@ -20,6 +20,7 @@ class Turn:
     old: str
     new: str
     reply: str
+    tag: str = ""  # sessions that share ids are taken for copies of each other
 
     @property
     def ms(self):
@@ -30,7 +31,7 @@ class Turn:
         return datetime.fromtimestamp(self.ms / 1000, UTC).isoformat().replace("+00:00", "Z")
 
     def id(self, name):
-        return f"{name}_{self.number:020}"
+        return f"{name}{self.tag}_{self.number:020}"
 
     def edit(self, path="file_path", old="old_string", new="new_string"):
         return {path: PATH, old: self.old, new: self.new}
@@ -44,11 +45,20 @@ class Turn:
         return {"type": "tool_use", "id": self.id(name), "name": name, "input": arguments}
 
 
-def story(count=2):
+def story(count=2, tag=""):
     return [
-        Turn(n, f"Fix the café total, try {n}", f"pytest -k total{n}", f"FAILED total{n}", f"a = {n}", f"b = {n}", f"Fixed {n}.")
+        Turn(
+            n,
+            f"Fix the café total {n}{tag}",
+            f"pytest -k total{n}",
+            f"FAILED total{n}",
+            f"a = {n}",
+            f"b = {n}",
+            f"Fixed {n}.",
+            tag,
+        )
         for n in range(count)
-    ]  # fmt: skip
+    ]
 
 
 def text(said):
