@@ -80,13 +80,15 @@ def test_the_harness_loads_saves_and_has_a_switch_for_each_part(machines, monkey
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_client_writes_a_summary_without_tools_and_leaves_no_session(laptop, name):
     project = with_a_saved_session(laptop)
+    # Codex offers its tools through one that runs JavaScript.
+    steps = [Call("exec", "text(`shell: ${typeof tools.exec_command}`)")] * (name == "codex")
     with open_client(name, laptop.environment, project) as client:
         laptop.stop()  # the background peer runs the client, so it must start beside the model
-        turn = client.run(laptop.executable, "checkpoint", "summarise", "earlier", "--agent", name)
+        turn = client.run(laptop.executable, "checkpoint", "summarise", "earlier", "--agent", name, steps=steps)
 
     assert "Carts go in Redis" in turn.sent
     assert not offered(turn) & {"Bash", "Read", "bash", "read", "exec_command", "shell", "shell_command", "web_search"}
-    assert "exec_command(" not in turn.sent  # Codex declares tools inside the description of another
+    assert not steps or "shell: undefined" in turn.sent
     assert [one["text"] for one in laptop.json("load", cwd=project)["sessions"]] in (["A session"], ["Done."])
     laptop.run("index")
     assert laptop.json("status")["sessions"] == 1
