@@ -73,7 +73,7 @@ def measure(browser, url):
             page.context.close()
     for query in QUERIES:
         page.get_by_role("searchbox").fill("")
-        page.evaluate("answered")
+        page.wait_for_selector(".results[aria-busy=false]")
         for letter in query:
             page.keyboard.type(letter)
             if letter != " ":  # a space asks nothing new

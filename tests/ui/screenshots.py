@@ -47,7 +47,7 @@ def publish(taken, folder):
     """Keep the pictures that the docs show, with a palette, which makes them a third of the size."""
     for view, look in IN_DOCS.items():
         picture = Image.open(taken / f"{view}-{look}.png").convert("RGB")
-        picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+        picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE).save(
             folder / f"{view}.png", optimize=True
         )
 

@@ -44,6 +44,7 @@ def test_searching_reading_and_following_a_running_session(browser, pair):
     page.get_by_role("searchbox").press("ArrowDown")
     expect(page.locator(".sought")).to_contain_text("is extinct")
     expect(page.locator(".sought")).to_be_in_viewport()
+    assert page.evaluate("CSS.highlights.get('found').size") == 1
     assert page.locator(".step").count() < 100
     page.keyboard.press("Enter")
     page.keyboard.press("c")

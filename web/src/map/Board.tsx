@@ -69,10 +69,7 @@ export function Board({ project, chooser }: { project: string; chooser: Componen
             {...{ nodeTypes, edgeTypes }}
             minimap
             legible={0.55}
-            shape={picture.nodes.length}
-            focus={
-              board.checkpoints.length ? picture.nodes.filter(({ data }) => data.takes !== 0 || data.next) : undefined
-            }
+            shape={`${picture.nodes.length} ${picture.focus[0].id}`}
             connectionMode={ConnectionMode.Loose}
             connectionRadius={60}
             onConnect={link}

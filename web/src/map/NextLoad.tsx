@@ -1,4 +1,4 @@
-import { Copy } from "lucide-preact";
+import { Copy, Flag } from "lucide-preact";
 import { useContext } from "preact/hooks";
 import type { Failure } from "../api/client";
 import type { Saved } from "../api/shapes";
@@ -24,7 +24,12 @@ function Group({ title, sessions }: { title: string; sessions: Saved[] }) {
 export function NextLoad({ error }: { error?: Failure }) {
   const { load, curation } = useContext(Desk);
   const { budget, links, tree } = route.value.params;
-  if (!curation.names.length) return <Empty title="Nothing to load yet">Start the first stage with its `+`.</Empty>;
+  if (!curation.names.length)
+    return (
+      <Empty Icon={Flag} title="Nothing to load yet">
+        Start the first stage with its `+`.
+      </Empty>
+    );
   const flags = [budget && `--budget ${Number(budget)}`, links && "--no-links", tree && "--tree"].filter(Boolean);
   return (
     <>

@@ -4,15 +4,30 @@ import type { Result } from "../api/client";
 import type { Checkpoint } from "../api/shapes";
 
 export const SHOWN_SESSIONS = 5;
+const COLUMNS_IN_SIGHT = 4;
 export const GUTTER = 44;
 const [WIDTH, PLANNED_WIDTH, INDENT, GAP, STAGE_HEIGHT, HEAD, ROW] = [236, 132, 22, 22, 30, 52, 30];
 
 const heightOf = ({ sessions }: Checkpoint) => HEAD + ROW * Math.min(Math.max(sessions.length, 1), SHOWN_SESSIONS + 1);
 
+/** As many columns as can be read at once, around the current checkpoint. */
+function around(nodes: Node[]): Node[] {
+  const columns = nodes.filter(({ type }) => type === "stage").map(({ position }) => position.x);
+  const here = nodes.find(({ data }) => (data.checkpoint as Checkpoint | undefined)?.current)?.position.x ?? 0;
+  const wanted = columns.findLastIndex((x) => x <= here) - COLUMNS_IN_SIGHT + 2;
+  const first = Math.max(0, Math.min(wanted, columns.length - COLUMNS_IN_SIGHT));
+  return nodes.filter(
+    ({ position: { x } }) => x >= columns[first] && x < (columns[first + COLUMNS_IN_SIGHT] ?? Infinity),
+  );
+}
+
 export function layOut({ checkpoints, stages, next_stage }: Result<"checkpoint">) {
   const [nodes, edges, columns] = [[] as Node[], [] as Edge[], new Map<string, number>()];
   const roots = checkpoints.filter((one) => !one.parent);
-  const names = new Map([...stages, ...roots.map((one) => one.stage)].map((name) => [name.toLowerCase(), name]));
+  // The stages still ahead come last, so that they do not stand between the checkpoints.
+  const reached = stages.findLastIndex((stage) => roots.some((one) => one.stage.toLowerCase() === stage.toLowerCase()));
+  const order = [...stages.slice(0, reached + 1), ...roots.map((one) => one.stage), ...stages];
+  const names = new Map(order.map((name) => [name.toLowerCase(), name]));
   let x = 0;
 
   for (const [column, [key, stage]] of [...names].entries()) {
@@ -47,5 +62,5 @@ export function layOut({ checkpoints, stages, next_stage }: Result<"checkpoint">
       edges.push({ id: `${one.id} ${other.id}`, type: "link", data: { one, other, span }, ...ends });
     }
   }
-  return { nodes, edges };
+  return { nodes, edges, focus: around(nodes) };
 }

@@ -41,7 +41,14 @@ function Actions({ origin, project, onClose }: { origin: Origin; project: string
   );
 }
 
-export default function Reader({ id, event, onClose }: { id: string; event?: string; onClose: () => void }) {
+interface Props {
+  id: string;
+  event?: string;
+  words?: string[];
+  onClose: () => void;
+}
+
+export default function Reader({ id, event, words, onClose }: Props) {
   const { reading, error } = useReading(id);
   const [dialogue, setDialogue] = useState(false);
   if (!reading) {
@@ -80,7 +87,7 @@ export default function Reader({ id, event, onClose }: { id: string; event?: str
           </p>
         ))}
       </header>
-      <Steps key={dialogue} steps={shown} at={event} running={running} agent={origin.agent} />
+      <Steps key={dialogue} steps={shown} at={event} words={words} running={running} agent={origin.agent} />
       {running && project && <SaveBox session={origin.id} project={project} />}
     </section>
   );

@@ -1,11 +1,12 @@
 import { diffLines } from "diff";
 import { Brain, FilePen, FileText, FoldVertical, Terminal, Wrench } from "lucide-preact";
 import { memo } from "preact/compat";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo, useRef, useState } from "preact/hooks";
 import type { Step } from "../api/shapes";
 import { classes, counted } from "../format";
 import { Agent, Badge } from "../parts/bits";
 import { Markdown } from "../parts/Markdown";
+import { useMarks } from "./marking";
 
 const [FOLDED_LINES, FOLDED_CHARACTERS, FOLDED_PROSE] = [10, 1500, 8000];
 const DIFF_MS = 50;
@@ -79,7 +80,14 @@ function Diff({ step, whole }: { step: Step; whole: boolean }) {
   );
 }
 
-function Body({ step, agent, sought }: { step: Step; agent: string | null; sought: boolean }) {
+interface Props {
+  step: Step;
+  agent: string | null;
+  sought: boolean;
+  words?: string[];
+}
+
+function Body({ step, agent, sought }: Props) {
   const text = { text: step.text, whole: sought };
   switch (step.kind) {
     case "prompt":
@@ -130,8 +138,12 @@ function Body({ step, agent, sought }: { step: Step; agent: string | null; sough
   }
 }
 
-export const StepView = memo((props: { step: Step; agent: string | null; sought: boolean }) => (
-  <article class={classes("step", props.sought && "sought")} data-kind={props.step.kind}>
-    <Body {...props} />
-  </article>
-));
+export const StepView = memo((props: Props) => {
+  const box = useRef<HTMLElement>(null);
+  useMarks(box, props.sought ? props.words : undefined);
+  return (
+    <article ref={box} class={classes("step", props.sought && "sought")} data-kind={props.step.kind}>
+      <Body key={props.sought} {...props} />
+    </article>
+  );
+});

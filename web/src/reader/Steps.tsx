@@ -10,11 +10,13 @@ interface Props {
   steps: Step[];
   /** The event to start at. */
   at?: string;
+  /** What the search matched there. */
+  words?: string[];
   running: boolean;
   agent: string | null;
 }
 
-export function Steps({ steps, at, running, agent }: Props) {
+export function Steps({ steps, at, words, running, agent }: Props) {
   const list = useRef<VirtualizerHandle>(null);
   const following = useRef(running && !at);
   const sought = at ? steps.findIndex((step) => step.id === at) : -1;
@@ -36,7 +38,13 @@ export function Steps({ steps, at, running, agent }: Props) {
   return (
     <div class="steps scrolls" tabIndex={-1}>
       <Virtualizer ref={list} data={steps} bufferSize={600} onScroll={scrolled}>
-        {(step: Step, index: number) => <StepView key={index} step={step} agent={agent} sought={index === sought} />}
+        {(step: Step, index: number) => {
+          // A hit in a command's output names the command.
+          const matched = index === sought || (sought >= 0 && index === sought + 1 && step.kind === "output");
+          return (
+            <StepView key={index} step={step} agent={agent} sought={matched} words={matched ? words : undefined} />
+          );
+        }}
       </Virtualizer>
     </div>
   );

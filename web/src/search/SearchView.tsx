@@ -27,8 +27,10 @@ export function SearchView() {
   const narrowed = !!(project || agent || machine || kind || since);
   const box = useRef<HTMLInputElement>(null);
 
+  const isOpen = (row: Found) => row.id === id || (row.kind === "session" && row.session === id);
+  const hit = rows?.find(isOpen);
   const show = (row?: Found) => row && change({ id: row.id, event: row.event }, { replace: !!id });
-  const step = (by: number) => show(rows?.[rows.findIndex((row) => row.id === id) + by]);
+  const step = (by: number) => show(rows?.[rows.findIndex(isOpen) + by]);
   const [next, previous] = [() => step(1), () => step(-1)];
   const close = () => change({ id: null, event: null });
   const read = () => (id ? document.querySelector<HTMLElement>(".steps")?.focus() : next());
@@ -70,7 +72,7 @@ export function SearchView() {
             </p>
           )}
           {rows?.map((row) => (
-            <ResultRow key={row.id} row={row} current={row.id === id} onOpen={() => show(row)} />
+            <ResultRow key={row.id} row={row} current={isOpen(row)} onOpen={() => show(row)} />
           ))}
           {data && rows?.length === limit && data.total > limit && (
             <Button label="Show more" onClick={() => setPaging({ asked, limit: limit * 3 })} />
@@ -92,7 +94,13 @@ export function SearchView() {
         </div>
       </section>
       {id ? (
-        <Reader key={id} id={id} event={event} onClose={close} />
+        <Reader
+          key={id}
+          id={id}
+          event={event}
+          words={hit?.highlights?.map((range) => [...(hit.snippet ?? "")].slice(...range).join(""))}
+          onClose={close}
+        />
       ) : (
         <section class="reader">
           <Empty Icon={BookOpenText} title="Pick something to read">
