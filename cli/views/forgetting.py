@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from cli.output import Line, accent, ago, counted, dim, dotted, table, view, warning
-from peer.forgetting.operations import Allowed, ErasedList, Forgotten
+from crdt.assets import ASSET
+from peer.forgetting.operations import UNMASKABLE, Allowed, ErasedList, Forgotten
 from peer.recall.results import Origin
 
 MAX_LISTED = 20
@@ -25,6 +26,8 @@ def _listed(heading: str, origins: list[Origin]) -> Iterator[Line]:
 def forgotten(result: Forgotten) -> Iterator[Line]:
     if result.secret:
         yield from _listed("Would be masked in:" if result.dry_run else "Masked in:", result.forgotten)
+        if any(one.kind == ASSET for one in result.forgotten):
+            yield warning(UNMASKABLE)
         if not result.forgotten:
             yield "That text stands nowhere in your memory on this machine."
         if not result.dry_run:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
+from crdt.assets import ASSET
 from crdt.body import pack
 from crdt.entry import Draft, Entry
 from crdt.erasure import SCRUB, TOMBSTONE, Tombstone
@@ -32,6 +33,7 @@ from peer.recall.scopes import projects_named
 from peer.times import moment
 
 NAMED_IN_QUESTION = 5
+UNMASKABLE = "An asset in which it cannot be masked, such as a PDF, loses its bytes."
 
 
 class Forgotten(Struct):
@@ -148,7 +150,8 @@ async def _forget_secret(call: Call, dry_run: bool, yes: bool) -> Forgotten:
     barred = {one.subject for one in sources if not may_forget(log, one.subject)}
     untold: list[str] = []
     if not dry_run:
-        await call.confirm(f"Mask that text on every machine, for good? It stands in {len(sources):,} places.", yes=yes)
+        question = f"Mask that text on every machine, for good? It stands in {len(sources):,} places."
+        await call.confirm(question + f" {UNMASKABLE}" * any(one.kind == ASSET for one in sources), yes=yes)
         pairs = zip(spellings(text), fingerprints, strict=True)
         fresh = [one for form, one in pairs if (0, len(form)) not in found_in(form, log.fingerprints)]
         before = log.store.last_arrival()

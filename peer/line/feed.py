@@ -7,6 +7,7 @@ import heapq
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from msgspec import Struct
 
@@ -101,7 +102,7 @@ class Feed:
         found: dict[str, Happening] = {}
         newest: list[int] = []
         tail = [(arrival, 1 << 62) for arrival in self._tail(0, "DESC", limit + MAX_TAIL)]
-        for arrival, ended in [*tail, *self._indexed(0, "ended DESC, arrival DESC")]:
+        for arrival, ended in chain(tail, self._newest(limit, since)):
             if not limit or ended < since or (len(newest) == limit and ended < newest[0]):
                 break
             for one in self.at(arrival, tools_since=newest[0] if len(newest) == limit else since):
@@ -137,6 +138,13 @@ class Feed:
         if places and self.audience.workspace:
             return any(projects.workspace_of(place, author) == self.audience.workspace for place in places)
         return True
+
+    def _newest(self, limit: int, since: int) -> Iterator[tuple[int, int]]:
+        """Yield the index's candidates. The first few mostly do, and cost far less to find than sorting all."""
+        order, enough = "ended DESC, arrival DESC", 2 * limit + 50
+        yield from (first := list(self._indexed(0, order, enough, since)))
+        if len(first) == enough:
+            yield from (row for row in self._indexed(0, order, -1, since) if row[::-1] < first[-1][::-1])
 
     def _indexed(self, after: int, order: str, limit: int = -1, tools_since: int = 0) -> Iterator[tuple[int, int]]:
         if after >= self.indexed:

@@ -109,7 +109,7 @@ def test_a_forgotten_secret_is_masked_in_text_and_takes_other_bytes_with_it(pair
     ]
     clean = add(laptop, folder, "clean.pdf", pdf("Nothing to hide"))
     laptop.run("sync")
-    desktop.run("forget", "--secret", "--yes", input=secret)
+    assert "loses its bytes" in desktop.run("forget", "--secret", "--yes", input=secret).stdout
     laptop.run("sync")
 
     assert fetched(laptop, plain["id"]) == b"say ************ twice"

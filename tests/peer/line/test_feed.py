@@ -12,7 +12,7 @@ from index.models.library import Models
 from index.reader import Index
 from peer.line.events import Cursor, Narrator
 from peer.line.feed import Audience, Feed
-from tests.support.memory import DAY, Memory, session
+from tests.support.memory import DAY, NOW, Memory, session
 
 SHOP, BANK = Place(remote="example.com/dev/shop"), Place(remote="example.com/dev/bank")
 ROUTES = [(SHOP, None), (BANK, None), (BANK, SHOP), (Place(), None), (Place(), BANK)] * 4
@@ -51,4 +51,12 @@ async def test_imported_history_is_passed_over_without_being_told(tmp_path, monk
 
     monkeypatch.setattr(Narrator, "happenings", lambda self, record: told.append(record) or tell(self, record))
     assert [one.event.text for one in feed.after(Cursor(0), 10)[0]] == ["make live"] and len(told) == 1
+    await memory.close()
+
+
+async def test_a_look_back_goes_on_past_sessions_that_called_no_tool(tmp_path):
+    memory = await Memory.open(tmp_path)
+    talks = [session(f"talk {number}", ["Hello"], time=NOW + number // 2) for number in range(60)]
+    await memory.add(session("work", [("command", "make")]), *talks)
+    assert [one.event.text for one in Feed(memory.index, Audience()).latest(1)] == ["make"]
     await memory.close()
