@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from index.answers.shell import family_of, parse
+from index.answers.shell import MAX_SCRIPT, family_of, parse
 from peer.router import failures, searches
 from peer.router.output import Output, Room, counted, cut, ends, filled, listed, quoted
 
@@ -13,11 +13,12 @@ _SHORT_COMMIT = re.compile(r"^(?:[*|/\\ ]+ )?([0-9a-f]{7})[0-9a-f]{0,57} (.*)", 
 _SUBJECT = re.compile(r"^(?:[|/\\ ]* )?    (\S.*)", re.M)
 _LISTERS = frozenset("ls find fd tree".split())
 _LISTING = re.compile(r"git (?:ls-files|ls-tree)\b")
+_GIT_OPTIONS = re.compile(r"\bgit(?: +(?:-[cC] +\S+|--no-pager|-P))+")
 _GIT_LOG = re.compile(r"\bgit\b[^|;&]* (?:log|reflog)\b")
 
 
 def kind_of(output: Output) -> str:
-    script, start = parse(output.label), output.text[:20_000]
+    script, start = parse(_GIT_OPTIONS.sub("git", output.label[:MAX_SCRIPT])), output.text[:20_000]
     programs = {program.rpartition("/")[2] for program in script.programs} - {"cd", "head", "tail", "sort"}
     if (
         _GIT_LOG.search(output.label[:1000])

@@ -16,8 +16,9 @@ _FAILED_TEST = (
 )
 _CRASH = (
     r"^(?:\[\S+\] )?(?:panic: |fatal error: |WARNING: DATA RACE|E   +\S|[\w.]*(?:Error|Exception)(?:: |$))"
-    r"| panicked at "
+    r"| panicked at |^[ \t]*\w+Error(?: \[\w+\])?: "
 )
+_COMPILER = r"(?:^|: |- )(?:fatal )?error(?:\[\w+\]| \w+\d)?: |undefined reference to"  # perhaps after many warnings
 _MESSAGE = r"^(?:\[\S+\] )?[ \t]*\S+\.\w+:\d+:"
 _ASSERTION = rf"{_MESSAGE}.*(?i:\b(?:expected|want|got|should|must|failed|mismatch|assert\w*)\b)"
 _TOTALS = (
@@ -26,6 +27,7 @@ _TOTALS = (
 )
 _GO = re.compile(r"^(?:\[\S+\] )?(?:(ok|FAIL) *\t\S|--- (PASS|FAIL|SKIP): )", re.M)
 _HARMLESS = re.compile(r"\s*(?:\[\S+\] )?(?:[-=]{3} (?:PASS|RUN|CONT|PAUSE)|ok\s|PASS|[✓✔])|.* PASSED\b")
+_WARNING = re.compile(r"\S+:\d+: (?:warning|note|\w+Warning):")
 
 
 @cache
@@ -64,7 +66,8 @@ def errors(text: str, lines: list[str], stderr_at: int, count: int, *, failed: b
     """Return the lines that tell of a failure.
 
     Tests log errors that they expect, so no one rule finds the first that matters. The first of each kind is kept, in
-    each stream: a failed test, a crash, a verdict, any complaint. After exit status 0, a complaint is not enough.
+    each stream: a failed test, a compiler's error, a crash, a verdict, any complaint. After exit status 0, a complaint
+    or a warning is not enough.
     """
     data = text.encode()
 
@@ -72,10 +75,13 @@ def errors(text: str, lines: list[str], stderr_at: int, count: int, *, failed: b
         return [at for at in matching(pattern, data) if not _HARMLESS.match(lines[at][:400])]
 
     verdicts = found(VERDICT)
-    if not (failed or verdicts):
+    if serious := [at for at in verdicts if not _WARNING.match(lines[at])]:
+        verdicts = serious
+    compiled = found(_COMPILER) if failed or verdicts else []
+    if not (failed or serious or compiled):
         return []
     tests = found(_FAILED_TEST)
-    kinds = [tests, found(_CRASH), verdicts, found(COMPLAINT) if failed else []]
+    kinds = [tests, compiled, found(_CRASH), verdicts, found(COMPLAINT) if failed else []]
     firsts = (next((at for at in kind if at >= start), None) for kind in kinds for start in (0, stderr_at))
     kept = {at for at in firsts if at is not None}
     if leading := next((kind for kind in kinds if kind), []):
@@ -87,7 +93,7 @@ def errors(text: str, lines: list[str], stderr_at: int, count: int, *, failed: b
         kept.update(_messages(lines, tests[0], found(_MESSAGE), count))
     # One that ends in a colon says the rest beneath.
     kept.update(below for at in list(kept) if lines[at].rstrip().endswith(":") for below in (at + 1, at + 2))
-    return sorted(at for at in kept if at < len(lines))
+    return sorted(at for at in kept if at < len(lines) and not _HARMLESS.match(lines[at][:400]))
 
 
 def _messages(lines: list[str], verdict: int, messages: list[int], count: int) -> list[int]:

@@ -62,7 +62,8 @@ def settings():
         comments = dict(re.findall(r"^    (\w+): .*  (# .*)$", inspect.getsource(section), re.M))
         values = msgspec.to_builtins(section()).items()
         lines = (
-            f"{name} = {tomlkit.item(value).as_string()}  {comments.get(name, '')}".rstrip() for name, value in values
+            f"{name} = {tomlkit.item(value).as_string() or '{}'}  {comments.get(name, '')}".rstrip()
+            for name, value in values
         )
         about = f"{inspect.cleandoc(section.__doc__)}\n\n" if section.__doc__ else ""
         parts.append(f"## {section.table}\n\n{about}```toml\n[{section.table}]\n" + "\n".join(lines) + "\n```\n")

@@ -23,7 +23,7 @@ FAILURES = [
     ),
     (
         "go test -v ./...",
-        f"{EXPECTED_ERROR}=== RUN   TestCart\n    cart_test.go:9: the cart is empty\n{NOISE}--- FAIL: TestCart (0.0s)\n",
+        f"{EXPECTED_ERROR}=== RUN   TestCart\n    a_test.go:9: the cart is empty\n{NOISE}--- FAIL: TestCart (0.0s)\n",
         ["the cart is empty", "--- FAIL: TestCart", "Tests: 1 failed"],
     ),
     (
@@ -37,7 +37,9 @@ FAILURES = [
         f"  ● cart › adds\n\n    expect(received).toBe(expected)\n{NOISE}Tests:       1 failed, 4 passed, 5 total\n",
         ["cart › adds", "expect(received)", "1 failed, 4 passed"],
     ),
-    ("make", "cart.c:3:9: error: 'n' undeclared\n", ["'n' undeclared"]),
+    ("make", "a.c:1:5: warning: unused\n" * 2500 + "cart.c:3:9: error: 'n' undeclared\n", ["'n' undeclared"]),
+    ("node --test", f"✖ adds (8ms)\n{NOISE}  AssertionError [ERR_ASSERTION]: 1 !== 2\n", ["✖ adds", "1 !== 2"]),
+    ("tsc", f"{EXPECTED_ERROR}{NOISE}a.ts(3,1): error TS2304: Cannot find name 'n'.\n", ["TS2304"]),
     ("python a.py", "Traceback (most recent call last):\n" + '  File "a.py"\n' * 40 + "KeyError: 'id'\n", ["KeyError"]),
 ]
 

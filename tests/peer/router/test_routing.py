@@ -54,7 +54,7 @@ def test_ten_megabytes_of_git_log_take_under_a_hundred_tokens(laptop, tmp_path):
         script, shell=True, input="".join(commits), text=True, cwd=tmp_path, env=laptop.environment, check=True
     )
 
-    digest = laptop.run("run", "--", "git", "log", cwd=tmp_path).stdout
+    digest = laptop.run("run", "--", "git", "--no-pager", "log", cwd=tmp_path).stdout
 
     assert tokens_in(digest) < 100 and "2,000 commits" in digest and "Change number 1999" in digest
     whole = subprocess.check_output(["git", "log"], text=True, cwd=tmp_path, env=laptop.environment)
