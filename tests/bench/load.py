@@ -73,9 +73,8 @@ def main():
                 load = json.loads(run(commands[name], "load", "--json"))
                 loaded = len(load["sessions"])
                 counts = f"{loaded} of {loaded + len(load['omitted'])} sessions"
-                print(
-                    f"{name:5} median {statistics.median(taken):4.0f} ms, best {min(taken):4.0f} ms, {cpu[name]:.0f} CPU ms, {counts}"
-                )
+                wall = f"median {statistics.median(taken):4.0f} ms, best {min(taken):4.0f} ms"
+                print(f"{name:5} {wall}, {cpu[name]:.0f} CPU ms, {counts}")
         finally:
             machine.close()
 
