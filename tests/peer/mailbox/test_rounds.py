@@ -132,6 +132,7 @@ async def test_a_teammate_reads_one_space_and_strangers_share_the_folder_unharme
 async def test_small_bundles_do_not_pile_up_for_a_machine_that_is_off(box):
     one, off = await box.paired("one", "off")
     for number in range(MAX_SMALL + 5):
+        box.time += 1
         await write(one, str(number))
         await box.visit(one)
     assert len(box.bundles()) < 10 and len(await box.readable_by(off)) == MAX_SMALL + 5
