@@ -8,9 +8,9 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 DAY = 86_400_000
-MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
-COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+MONTHS = "january february march april may june july august september october november december".split()
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()
 VAGUE_COUNTS = {"a": 1, "an": 1, "a couple of": 2, "a few": 3}
 UNITS = {"day": (1, 1), "week": (7, 3), "month": (30, 7), "year": (365, 45)}  # days, and how far off "ago" may be
 # The first and last day meant, counted back from today.
