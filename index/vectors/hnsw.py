@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 LINKS, BUILDING_EFFORT = 32, 100
 # A question lies far from most passages, where the graph is a poor guide: the effort must grow with it, within a bound.
-LEAST_EFFORT, MOST_EFFORT, VECTORS_PER_EFFORT = 300, 2500, 15
+LEAST_EFFORT, MOST_EFFORT, VECTORS_PER_EFFORT = 300, 4000, 10
 GROWTH = 4096
 PREFIX = "hnsw-"
 
