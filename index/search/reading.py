@@ -21,7 +21,8 @@ PASSAGES, WITH_CONTEXT = 5, 2  # read in each candidate, and of those, read with
 WHOLE, SENTENCES, LONGEST = 900, 12, 400  # a longer passage is skimmed for so many sentences of at most this length
 DIGEST = 600
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+|(?<=[。！？])")
-FIRST_PERSON, SECOND_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b"), re.compile(r"\byou\b", re.IGNORECASE)
+FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b")
+SECOND_PERSON = re.compile(r"(?<!can )(?<!ould )(?<!do )\b(?:you|our)\b", re.IGNORECASE)  # but for a polite request
 SETTLING = re.compile(
     r"\b(?:because|cause[sd]?|fix(?:ed)?|decided|instead|so that|turned out|solution)\b", re.IGNORECASE
 )
