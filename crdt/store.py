@@ -196,7 +196,8 @@ class Store:
 
     def owed(self, space: SpaceId) -> Iterator[bytes]:
         """Yield the hashes of missing bodies: notes and messages, then sessions, then files; the newest first."""
-        query = f"SELECT hash FROM entries WHERE state = {OWED} AND space = ? AND kind {{}} ORDER BY clock DESC"
+        query = f"""SELECT hash FROM entries INDEXED BY owed
+                    WHERE state = {OWED} AND space = ? AND kind {{}} ORDER BY clock DESC"""
         for kinds in f"NOT IN ('{CHUNK}', '{PIECE}')", f"= '{CHUNK}'", f"= '{PIECE}'":
             yield from (hash_ for (hash_,) in self.db.execute(query.format(kinds), (space,)))
 
