@@ -323,7 +323,7 @@ WIRING = wiring.Wiring(
     dialect=wiring.Dialect(_EVENTS, speaks=("PreToolUse", "PostToolUse", "PostToolUseFailure"), prepare=_prepared),
     start=("grok", "{prompt}"),
     resume=("grok", "--resume", "{id}"),
-    checked=wiring.Checked.CLIENT,
+    checked=wiring.Checked.DOCUMENTATION,
 )
 
 AGENT = Agent(

@@ -266,7 +266,7 @@ WIRING = wiring.Wiring(
     start=("hermes", "chat", "--query", "{prompt}"),
     resume=("hermes", "--resume", "{id}"),
     advice="If others can write to its gateway, choose with `hermes tools` which platforms get Peer's tools.",
-    checked=wiring.Checked.CLIENT,
+    checked=wiring.Checked.DOCUMENTATION,
 )
 
 AGENT = Agent(

@@ -273,7 +273,7 @@ WIRING = wiring.Wiring(
     dialect=wiring.Dialect(_EVENTS, speaks=("UserPromptSubmit", "PostToolUse"), reply=_reply, prepare=_prepared),
     start=("kimi", "--prompt", "{prompt}"),
     resume=("kimi", "--session", "{id}"),
-    checked=wiring.Checked.CLIENT,
+    checked=wiring.Checked.SAMPLE,
 )
 
 AGENT = Agent(

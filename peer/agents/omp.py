@@ -130,7 +130,7 @@ WIRING = wiring.Wiring(
     dialect=replace(wiring.PLUGIN, prepare=_prepared),
     start=("omp", "{prompt}"),
     resume=("omp", "--resume", "{id}"),
-    checked=wiring.Checked.CLIENT,
+    checked=wiring.Checked.DOCUMENTATION,
 )
 
 AGENT = Agent(

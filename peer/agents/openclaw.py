@@ -214,7 +214,7 @@ WIRING = wiring.Wiring(
     start=("openclaw", "tui", "--message", "{prompt}"),
     advice="Restart its gateway. Its tool policy decides whether people in your channels may use Peer's tools.",
     held_back=_not_allowed,
-    checked=wiring.Checked.CLIENT,
+    checked=wiring.Checked.DOCUMENTATION,
 )
 
 AGENT = Agent(

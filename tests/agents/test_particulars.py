@@ -7,6 +7,8 @@ from dataclasses import replace
 import pytest
 
 from peer.capture.finding import AgentStore, stores_here
+from peer.resume.launching import launch_of
+from peer.resume.plan import Plan
 from tests.agents.formats import CWD, FORMATS, story
 from tests.agents.formats.story import SESSION, text
 from tests.agents.stores import lay_out
@@ -208,3 +210,13 @@ def test_one_damaged_thread_of_zed_costs_no_other(tmp_path):
     capture = captured("zed", lay_out(tmp_path, files))
 
     assert (list(capture.sessions), capture.skipped) == ([SESSION], {"damaged compression": 1})
+
+
+def test_goose_is_asked_to_resume_by_its_own_id(tmp_path):
+    files = FILES["goose"](story())
+    (own,) = (row["id"] for row in files["sessions/sessions.db"]["sessions"])
+    session = captured("goose", lay_out(tmp_path, files)).session.id
+    plan = Plan(id="1", title="", origin="", agent="goose", cwd=CWD, notes=[], reopen=session)
+
+    assert session != own
+    assert launch_of(plan, {}, starts=False).command == ["goose", "session", "--resume", "--session-id", own]
