@@ -158,6 +158,9 @@ AGENT = Agent(
     name="amp",
     title="Amp",
     stores=("~/.local/share/amp", "$XDG_DATA_HOME/amp"),
-    sources=(Document("threads/*.json", read_thread), Document("peer-threads/*.json", read_thread)),
+    sources=(
+        Document("threads/*.json", read_thread),
+        Document("peer-threads/*.json", read_thread, identity=lambda path: path.stem.partition("@")[0], spool=True),
+    ),
     wiring=WIRING,
 )

@@ -1,9 +1,10 @@
 """From found files to the log: which need reading, in which lane, and committing each step with its cursor."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import aclosing
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from crdt.entry import LOCAL, Draft, SpaceId
 from crdt.schema import ERASED
@@ -44,7 +45,7 @@ class Intake:
     async def close(self) -> None:
         await self._bulk.close()
 
-    async def take(self, files: Iterable[Found]) -> None:
+    async def take(self, files: Collection[Found]) -> None:
         """Return once all that these files held at the call is in the log."""
         dues = sorted(await self._dues(files, self._settings()), key=lambda due: due.changed, reverse=True)
         self.waiting |= {due.job.key: due.cost for due in dues if due.job.key not in self.waiting}
@@ -60,8 +61,18 @@ class Intake:
         finally:
             for due in dues:
                 self.waiting.pop(due.job.key, None)
+        for found in files:
+            if found.source.spool:
+                self._delete_if_taken(found)
         if len(self._projects) > projects:
             self._on_new_project()
+
+    def _delete_if_taken(self, found: Found) -> None:
+        """A spooled copy is not redacted, so it goes as soon as it, or a later one, has been dealt with."""
+        cursor, stamp = state.cursor_of(self.machine.store, found.key), found.stamp()
+        if cursor and cursor.stamp and stamp and (stamp == cursor.stamp or stamp[1] < cursor.stamp[1]):
+            with suppress(OSError):  # the next walk tries again
+                Path(found.path).unlink()
 
     def _settings(self) -> CaptureSettings:
         """Raise when they are broken, since capturing without them could store what they keep out."""

@@ -87,6 +87,8 @@ def read_source(
         if source.appends:
             cursor = msgspec.msgpack.decode(sound, type=Cursor)
         cursor.problem = _problem(error, cursor.path)
+        if source.spool:  # a problem is shown only while its file is there
+            cursor.skipped = {f"copy: {cursor.problem}": 1}
         if isinstance(error, sqlite3.OperationalError) and "locked" in str(error):
             stamp = ()  # so that it is tried again
     cursor.stamp = stamp

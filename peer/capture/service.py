@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cached_property
@@ -150,7 +150,7 @@ class Capture(Service):
             return await self._take(await asyncio.to_thread(lambda: Survey(more).everything()))
         return problem
 
-    async def _take(self, found: Iterable[Found]) -> PeerError | None:
+    async def _take(self, found: set[Found]) -> PeerError | None:
         """Take files in. If broken settings or a full disk prevent it, say so and keep trying."""
         try:
             await self.intake.take(found)

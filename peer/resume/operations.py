@@ -47,8 +47,9 @@ def _can_reopen(call: Call, index: Index, history: History, agent: Agent) -> boo
     stores += [more for store in stores if agent.listed_stores for more in agent.listed_stores(store)]
     cursors = [cursor_of(index.store, key) for key in {chunk.source for chunk in history.chunks}]
     mine = index.machines.first_key(source.author) == index.projects.my_machine
-    here = (one and Path(one.store) in stores and Path(one.path).exists() for one in cursors)
-    return mine and is_folder(place.cwd) and any(here)
+    paths = [Path(one.path) for one in cursors if one and Path(one.store) in stores]
+    spools = [kind.pattern for kind in agent.sources if kind.spool]  # the agent keeps those sessions elsewhere
+    return mine and is_folder(place.cwd) and any(path.exists() or any(map(path.match, spools)) for path in paths)
 
 
 def _folder(call: Call, given: str) -> Place:

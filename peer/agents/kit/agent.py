@@ -26,6 +26,7 @@ class Source:
     companions: Callable[[Path], Iterable[Path]] | None = None  # other files whose change means reading again
     shared_depth: int | None = None  # folders deeper than this belong to one session; only recent ones are watched
     rewinds: bool = True  # whether what leaves the file is withdrawn; if not, it stays in the session
+    spool: bool = False  # copies made for Peer, each under a name never used again; they are deleted once read
 
     appends: ClassVar[bool] = False  # whether a reading goes on where the last one ended
 

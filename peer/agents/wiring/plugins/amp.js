@@ -1,10 +1,11 @@
-import { mkdirSync, renameSync, writeFileSync } from "node:fs"
+import { randomUUID } from "node:crypto"
+import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { homedir } from "node:os"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 
 const PAGE = 20
-// Amp keeps threads only on its server, so they are copied to where Peer reads them.
+// Amp keeps threads only on its server, so they are copied to where Peer reads and then deletes them.
 const COPIES = join(process.env.XDG_DATA_HOME || join(homedir(), ".local/share"), "amp/peer-threads")
 
 async function copy(id, thread) {
@@ -12,10 +13,14 @@ async function copy(id, thread) {
   for (let page; (page?.length ?? PAGE) === PAGE; messages.push(...page))
     page = await thread.messages({ from: "start", offset: messages.length, limit: PAGE, full: true })
   const env = { initial: { trees: [{ uri: pathToFileURL(process.cwd()).href }] } }
-  const path = join(COPIES, `${encodeURIComponent(id)}.json`)
+  // No name is used twice, so Peer never deletes a newer copy in place of the one that it read.
+  const prefix = `${encodeURIComponent(id)}@`
+  const path = join(COPIES, `${prefix}${randomUUID()}.json`)
   mkdirSync(COPIES, { recursive: true, mode: 0o700 })
+  const earlier = readdirSync(COPIES).filter((name) => name.startsWith(prefix))
   writeFileSync(`${path}.new`, JSON.stringify({ id, title: await thread.title?.get(), env, messages }), { mode: 0o600 })
   renameSync(`${path}.new`, path)
+  for (const name of earlier) rmSync(join(COPIES, name), { force: true })
 }
 
 export default function (amp) {
