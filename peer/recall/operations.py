@@ -75,7 +75,7 @@ def _step(event: Event) -> Step:
     return Step(event.kind, event.text, event_name(event.id), time, event.exit, event.failed, event.path, event.old)
 
 
-def _steps(index: Index, source: Source, scope: Scope) -> list[Step]:
+def steps_of(index: Index, source: Source, scope: Scope) -> list[Step]:
     from index.search.texts import Texts
 
     if source.kind == CHUNK:
@@ -105,7 +105,7 @@ async def show(
         loop.call_soon_threadsafe(note_use, call.machine, source.subject)
         if source.kind == ASSET:
             loop.call_soon_threadsafe(call.machine.spawn, call.machine.service(Assets).record_use(source, call.speaker))
-        steps = _steps(index, source, scope)
+        steps = steps_of(index, source, scope)
         if dialogue and source.kind == CHUNK:
             steps = [step for step in steps if step.kind in ("prompt", "reply") or step.id == around]
         start = offset

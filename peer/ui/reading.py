@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
@@ -10,12 +9,14 @@ from msgspec import Struct, structs
 from crdt.log import wall_ms
 from crdt.sessions import CHUNK
 from crdt.transaction import Change
+from index.reader import Index
 from index.sources import Source
 from peer.api.call import Call
 from peer.indexing.service import Indexing
 from peer.line.presence import LIVE_MS
-from peer.recall.operations import show
-from peer.recall.results import Origin, Step
+from peer.notes.uses import note_use
+from peer.recall.operations import steps_of
+from peer.recall.results import Origin, Origins, Step
 from peer.recall.scopes import scope_of
 
 if TYPE_CHECKING:
@@ -28,46 +29,50 @@ class Reading(Struct):
     origin: Origin
     project: str | None  # its id, since two may share a name
     running: bool
-    keep: int  # how many of the steps sent so far still stand
-    steps: list[Step]  # what follows those
+    steps: list[Step]
+    keep: int = 0  # how many of the steps sent so far stand before these
 
 
 async def readings(call: Call, id: str) -> AsyncGenerator[Reading, None]:
+    """Yield the whole of it, and then what differs, until it is forgotten."""
     indexing = call.machine.service(Indexing)
 
-    async def resolved() -> Source:
-        return await indexing.read(lambda index: index.resolve(id, scope_of(call, index)))
+    def look(index: Index) -> tuple[Source, Reading]:
+        source = index.resolve(id, scope := scope_of(call, index))
+        origin, project = Origins(index)(Origin, source), index.projects.at(source.place)
+        return source, Reading(origin, project.id if project else None, _runs(source), steps_of(index, source, scope))
 
     def concerns_it(change: Change) -> bool:
         return bool(change.erased) or any(entry.header.subject == source.subject for entry in change.added)
 
-    source, sent, last = await resolved(), list[Step](), None
+    source = await indexing.read(lambda index: index.resolve(id, scope_of(call, index)))
+    note_use(call.machine, source.subject)
     thoughts: Thoughts | None = None
     with call.machine.changes(concerns_it) as changed:
+        # The index may be far behind the log, and a transcript is slow to read, so neither is waited for at first.
+        source, sent = await indexing.read(look)
+        yield sent
         while True:
-            if fresh := changed.is_set():
+            if changed.is_set():
                 changed.clear()
-                if last:
-                    await indexing.caught_up()
-                source, shown = await resolved(), await show(call, id)
-                origin = Origin(*structs.astuple(shown)[: len(Origin.__struct_fields__)])
-                project = (await indexing.index()).projects.at(source.place)
-            running = source.kind == CHUNK and wall_ms() - source.ended < LIVE_MS
-            if fresh and running and last and not thoughts:
-                thoughts = await _thoughts(call, source)
-            thought = await asyncio.to_thread(thoughts.advance) if thoughts else False
-            if thought or fresh or last != (origin, running):
-                steps = thoughts.among(shown.events) if thoughts else shown.events
-                keep = _in_common(sent, steps)
-                if steps != sent or last != (origin, running):
-                    yield Reading(origin, project and project.id, running, keep, steps[keep:])
-                if running and not last:  # the stored part is shown first, since reading a transcript takes longer
+                await indexing.caught_up()
+                source, stored = await indexing.read(look)
+                if stored.running and not thoughts:
                     thoughts = await _thoughts(call, source)
-                sent, last = steps, (origin, running)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS if running else None):
-                    await changed.wait()
-            await asyncio.sleep(POLL_SECONDS / 3)
+                steps = thoughts.among(stored.steps) if thoughts else stored.steps
+            moved = await asyncio.to_thread(thoughts.advance) if thoughts else False
+            if thoughts and moved:
+                steps = thoughts.among(stored.steps)
+            if (now := structs.replace(stored, running=_runs(source), steps=steps)) != sent:
+                keep, sent = _in_common(sent.steps, steps), now
+                yield structs.replace(now, keep=keep, steps=steps[keep:])
+            await asyncio.sleep(POLL_SECONDS)
+            if not now.running:
+                await changed.wait()
+
+
+def _runs(source: Source) -> bool:
+    return source.kind == CHUNK and wall_ms() - source.ended < LIVE_MS
 
 
 async def _thoughts(call: Call, source: Source) -> "Thoughts | None":

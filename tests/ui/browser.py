@@ -11,6 +11,8 @@ from urllib.parse import unquote
 
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.rest import Rest
+
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -59,6 +61,11 @@ def open_page(browser, machine, *flags, **options):
     page = new_page(browser, **options)
     page.goto(machine.json("ui", "--no-open", *flags)["url"])
     return page
+
+
+def page_client(machine):
+    """The REST API, with the page's own token."""
+    return Rest(*machine.json("ui", "--no-open")["url"].split("/#/search?token="))
 
 
 def choose(page, menu, item):

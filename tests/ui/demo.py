@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from tests.support.machines import Machines
-from tests.support.rest import Rest
 from tests.support.transcripts import write_session
+from tests.ui.browser import page_client
 from tests.ui.demo_sessions import CHORES, STORIES
 
 SHARES = {"laptop": 5, "desktop": 3, "build-box": 1}
@@ -103,7 +103,7 @@ def make_demo(machines):
     laptop.run("index")
     laptop.run("sync")
     build_box.stop()
-    rest = Rest(*laptop.json("ui", "--no-open")["url"].split("/#/search?token="))
+    rest = page_client(laptop)
     _arrange(rest)
     _checkpoints(rest)
     start = {"hook_event_name": "SessionStart", "session_id": "demo-webhooks", "cwd": str(_folder(laptop, "shop"))}
