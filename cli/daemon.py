@@ -11,6 +11,7 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from cli import wire
@@ -18,6 +19,7 @@ from cli.output import as_text
 from cli.running import TerminalCall, mcp_call, run_command
 from crdt.errors import PeerError
 from peer import home
+from peer.api.mcp_offer import Opening, open_early
 from peer.disk import require_local_disk
 from peer.machine import Machine
 
@@ -40,6 +42,7 @@ class Daemon:
         self.folder, self.build = folder, wire.build()
         self.machine: Machine
         self.failure: PeerError | None = None
+        self.mcp: ModuleType | None = None  # the server, once it has loaded
         self.status = 0
         self.stopping = asyncio.Event()
         self.callers: set[asyncio.Task[Any]] = set()
@@ -83,7 +86,11 @@ class Daemon:
 
     async def _preload_mcp(self) -> None:
         await asyncio.sleep(2)
-        await asyncio.to_thread(import_module, "peer.api.mcp_server")
+        await self._load_mcp()
+
+    async def _load_mcp(self) -> ModuleType:
+        self.mcp = await asyncio.to_thread(import_module, "peer.api.mcp_server")
+        return self.mcp
 
     async def _greet(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -92,9 +99,8 @@ class Daemon:
                 writer.write(wire.encode(wire.UNAVAILABLE, str(self.failure), self.failure.hint))
             elif stream == "stop":
                 writer.write(wire.encode(wire.ACCEPTED))
-                os.dup(
-                    writer.get_extra_info("socket").fileno()
-                )  # so the caller sees it close only when this process ends
+                # The copy stays open, so the caller sees the socket close only when this process ends.
+                os.dup(writer.get_extra_info("socket").fileno())
                 self.stopping.set()
             elif self.stopping.is_set() or build > self.build:
                 writer.write(wire.encode(wire.RETRY))
@@ -149,10 +155,12 @@ class Daemon:
             listening.cancel()
 
     async def _mcp(self, caller: dict[str, Any], streams: Streams) -> None:
-        server = await asyncio.to_thread(import_module, "peer.api.mcp_server")
+        call = mcp_call(self.machine, caller)
+        opening = Opening() if self.mcp else await open_early(call, *streams)
+        server = self.mcp or await self._load_mcp()
         if not self.machine.store.local(*MCP_USED, bool):
             self.machine.spawn(self.machine.log.append(local={MCP_USED: True}))
-        await server.serve(mcp_call(self.machine, caller), as_text, streams)
+        await server.serve(call, as_text, (*streams, opening))
 
 
 def _tracked(tasks: set[asyncio.Task[Any]], work: Any) -> asyncio.Task[Any]:

@@ -4,13 +4,17 @@ import os
 import sys
 
 from cli import client
+from peer import VERSION
 
 COMMANDS = os.path.join(os.path.dirname(__file__), "commands")
 
 
 def dispatch(arguments: list[str]) -> int:
     first = arguments[0] if arguments else ""
-    if first in ("-h", "--help", "help", "-V", "--version"):
+    if first in ("-V", "--version"):
+        client.write(1, f"peer {VERSION}\n".encode())
+        return 0
+    if first in ("-h", "--help", "help"):
         from cli.overview import main as overview
 
         return overview(arguments)

@@ -1,4 +1,4 @@
-"""`peer --help` and `peer --version`."""
+"""`peer --help`."""
 
 import pkgutil
 import sys
@@ -8,7 +8,6 @@ from typing import NamedTuple
 from cli import commands
 from cli.failure import Help
 from cli.launcher import dispatch
-from peer import VERSION
 from peer.api.operation import Group, operations
 
 
@@ -48,5 +47,5 @@ def overview() -> str:
 def main(arguments: list[str]) -> int:
     if arguments[0] == "help" and arguments[1:]:
         return dispatch([*arguments[1:], "--help"])
-    sys.stdout.write(f"peer {VERSION}\n" if arguments[0] in ("-V", "--version") else overview())
+    sys.stdout.write(overview())
     return 0

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any, cast
 
@@ -18,75 +17,49 @@ from crdt.errors import PeerError
 from crdt.messages import Speaker
 from peer import VERSION
 from peer.api.call import Call
-from peer.api.operation import Access, Delegated, Operation, tools
+from peer.api.mcp_offer import INSTRUCTIONS, NAME, Opening, definitions, offered
+from peer.api.operation import Access, Delegated
 from peer.api.pages import page_of
 from peer.stats.service import Served, Tally
 from peer.tokens import tokens_in
 
 logger = logging.getLogger(__name__)
 
-INSTRUCTIONS = (
-    "Peer remembers every past session of the user's coding agents, on all their machines. "
-    "Call recall before debugging an error, redoing earlier work or asking about a past decision; "
-    "then show for the details. Call remember for a decision or fact worth keeping, "
-    "broadcast to tell other running agents, and inbox to hear from them."
-)
-
-
-def definition(tool: Operation) -> types.Tool:
-    schema = msgspec.json.schema(tool.arguments)["$defs"][tool.arguments.__name__]
-    properties = {name: _terse(field) for name, field in schema["properties"].items()}
-    reads, asks = tool.access is Access.READ, tool.access is Access.ADMIN
-    if reads:
-        properties["page"] = {"type": "integer"}
-    return types.Tool(
-        name=tool.name,
-        description=tool.description,
-        input_schema={"type": "object", "properties": properties, "required": schema["required"]},
-        annotations=types.ToolAnnotations(read_only_hint=True)
-        if reads
-        else types.ToolAnnotations(destructive_hint=asks, open_world_hint=asks),
-    )
-
-
-def _offered(call: Call) -> dict[str, Operation]:
-    found = {name: tool for name, tool in tools().items() if not tool.offered}
-    with suppress(PeerError):  # broken settings turn nothing on
-        found |= {name: tool for name, tool in tools().items() if tool.offered and tool.offered(call.machine)}
-    return found
-
-
-def _terse(field: dict[str, Any]) -> dict[str, Any]:
-    """Leave out what only validation needs. An optional value is simply not required."""
-    merged = field.get("anyOf", [{}])[0] | field
-    kept = {key: merged[key] for key in ("type", "enum", "items", "description") if key in merged}
-    return {"type": "string"} | kept
-
 
 class _Lines:
     """A socket in the shape of the text files that the SDK's stdio transport takes."""
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.reader, self.writer = reader, writer
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, opening: Opening) -> None:
+        self.reader, self.writer, self.opening = reader, writer, opening
+        self._greeted = asyncio.Event()
 
     async def __aiter__(self) -> AsyncIterator[str]:
+        for line in self.opening.lines:
+            yield line.decode(errors="replace")
+            if self.opening.answered:
+                await self._greeted.wait()
         async for line in self.reader:
             yield line.decode(errors="replace")
 
     async def write(self, text: str) -> None:
-        self.writer.write(text.encode())
+        if self.opening.answered and not self._greeted.is_set():
+            self._greeted.set()  # the agent has had this answer
+        else:
+            self.writer.write(text.encode())
 
     async def flush(self) -> None:
         await self.writer.drain()
 
 
 async def serve(
-    call: Call, render: Callable[[object], str], streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None
+    call: Call,
+    render: Callable[[object], str],
+    streams: tuple[asyncio.StreamReader, asyncio.StreamWriter, Opening] | None,
 ) -> None:
     """Serve one agent until it hangs up, on this process's stdio if no streams are given."""
 
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[definition(tool) for tool in _offered(call).values()])
+        return types.ListToolsResult(tools=[types.Tool.model_validate(one) for one in definitions(call)])
 
     async def call_tool(_: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
         thread = (params.meta or {}).get("threadId")
@@ -102,17 +75,15 @@ async def serve(
             logger.exception("The tool %s failed", params.name)
             return _text(f"Peer failed: {type(error).__name__}. `peer doctor` may say why.", failed=True)
 
-    server = Server(
-        "peer", version=VERSION, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
-    )
+    server = Server(NAME, version=VERSION, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool)
     lines = cast(anyio.AsyncFile[str], _Lines(*streams)) if streams else None
     async with stdio_server(lines, lines) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 async def _run(call: Call, name: str, arguments: dict[str, Any], render: Callable[[object], str]) -> str | Delegated:
-    if not (tool := _offered(call).get(name)):
-        raise PeerError(f"There is no tool called {name!r}.", hint=f"The tools are {', '.join(_offered(call))}.")
+    if not (tool := offered(call).get(name)):
+        raise PeerError(f"There is no tool called {name!r}.", hint=f"The tools are {', '.join(offered(call))}.")
     if tool.access is not Access.READ:
         result = await tool(call, arguments)
         return result if isinstance(result, Delegated) else render(result)

@@ -4,7 +4,9 @@ import sys
 
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
+from peer.api.mcp_offer import PROTOCOLS
 from tests.support.machines import PEER, eventually
 from tests.support.mcp import Agent
 from tests.support.transcripts import write_session
@@ -21,6 +23,17 @@ def test_tools_are_few_terse_and_say_whether_they_write(laptop):
     assert tools["recall"]["annotations"]["readOnlyHint"] and not tools["remember"]["annotations"].get("readOnlyHint")
     seen_by_model = [[tool["name"], tool["description"], tool["inputSchema"]] for tool in tools.values()]
     assert len(json.dumps(seen_by_model, separators=(",", ":"))) / 4 < 1000
+
+
+def test_what_is_said_before_the_sdk_has_loaded_is_what_the_sdk_says(laptop):
+    early = Agent(laptop)
+    listed = early.request("tools/list")
+    early.send({"jsonrpc": "2.0", "id": "next", "method": "ping"})
+    assert json.loads(early.process.stdout.readline())["id"] == "next"
+
+    late = Agent(laptop)
+    assert (late.server, late.request("tools/list")) == (early.server, listed)
+    assert set(PROTOCOLS) <= set(HANDSHAKE_PROTOCOL_VERSIONS)
 
 
 def test_answers_come_in_framed_pages_whatever_the_client_sends(laptop):
