@@ -3,9 +3,15 @@
 import pkgutil
 from functools import cache
 from importlib import import_module
+from pathlib import Path
+
+import msgspec
 
 from crdt.errors import PeerError
 from peer.agents.kit.agent import Agent
+from peer.agents.kit.outline import Outline
+
+OUTLINES = Path(__file__).with_name("outlines.json")  # made by `uv run python -m tests.agents.outlines`
 
 
 @cache
@@ -22,3 +28,13 @@ def load(name: str) -> Agent:
 
 def every() -> list[Agent]:
     return [load(name) for name in names()]
+
+
+def outline(name: str) -> Outline:
+    """Say where an agent keeps its sessions. Its module is loaded only if it is newer than the table."""
+    return _outlines().get(name) or load(name).outline
+
+
+@cache
+def _outlines() -> dict[str, Outline]:
+    return msgspec.json.decode(OUTLINES.read_bytes(), type=dict[str, Outline])

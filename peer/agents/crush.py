@@ -119,7 +119,7 @@ def _listed(folder: Path) -> list[Project]:
 def _project_of(folder: Path) -> str | None:
     if folder.name == ".crush":
         return str(folder.parent)
-    lists = [*AGENT.stores_named_by(os.environ), *AGENT.usual_stores()]
+    lists = [*AGENT.outline.stores_named_by(os.environ), *AGENT.outline.home_stores()]
     return next((one.path for store in lists for one in _listed(store) if Path(one.data_dir) == folder), None)
 
 

@@ -78,7 +78,7 @@ class Names:
 
 
 def read_transcript(path: Path, out: Transcript) -> None:
-    id, users = path.stem, [*AGENT.usual_stores(), *AGENT.stores_named_by(os.environ)]
+    id, users = path.stem, [*AGENT.outline.home_stores(), *AGENT.outline.stores_named_by(os.environ)]
     if any(cursor_editor.holds(user, id) for user in users if user.name == "User"):
         return
     messages = list(_plain(path, out) if path.suffix == ".txt" else records(path, Message, out))

@@ -138,6 +138,7 @@ AGENT = Agent(
     title="omp",
     stores=("~/.omp/agent/sessions", "~/.local/share/omp/sessions", "$XDG_DATA_HOME/omp/sessions"),
     listed_stores=_profiles,
+    signs=("~/.omp/profiles", "~/.local/share/omp/profiles"),
     sources=(Lines("*/**/*.jsonl", Entry, Reader, shared_depth=1),),
     wiring=WIRING,
 )

@@ -145,20 +145,23 @@ def stores_here(remembered: Iterable[AgentStore], projects: Iterable[str]) -> li
     """Return every place where an agent may keep sessions, whether it exists yet or not."""
     known, projects = list(remembered), [project for project in projects if project.startswith("/")]
     stores = []
-    for agent in agents.every():
-        folders = agent.usual_stores(projects) + [Path(store.folder) for store in known if store.agent == agent.name]
-        for folder in list(folders):
-            with suppress(OSError, Malformed, *MISSHAPEN):  # one agent's damaged file must not hide the others
-                folders += agent.listed_stores(folder) if agent.listed_stores else ()
+    for name in agents.names():
+        outline, named = agents.outline(name), [Path(store.folder) for store in known if store.agent == name]
+        folders = outline.home_stores() + named
+        if outline.lists_stores and (named or outline.has_run()) and (listed := agents.load(name).listed_stores):
+            for folder in list(folders):
+                with suppress(OSError, Malformed, *MISSHAPEN):  # one agent's damaged file must not hide the others
+                    folders += listed(folder)
+        folders += outline.stores_in(projects)
         real = [os.path.realpath(folder) for folder in map(str, folders) if "\0" not in folder]
-        stores += [AgentStore(agent.name, folder) for folder in real if _is_text(folder)]
+        stores += [AgentStore(name, folder) for folder in real if _is_text(folder)]
     return list(dict.fromkeys(stores))
 
 
 def _trails_of(store: AgentStore, missing: tuple[str, ...]) -> set[_Trail]:
     lead = tuple(map(glob.escape, missing))
-    sources = enumerate(agents.load(store.agent).sources)
-    return {_Trail(store, number, (*lead, *source.pattern.split("/")), -len(lead)) for number, source in sources}
+    patterns = enumerate(agents.outline(store.agent).patterns)
+    return {_Trail(store, number, (*lead, *pattern.split("/")), -len(lead)) for number, pattern in patterns}
 
 
 def _after(trails: set[_Trail], name: str) -> set[_Trail]:
@@ -174,7 +177,7 @@ def _after(trails: set[_Trail], name: str) -> set[_Trail]:
 
 
 def _is_shared(trail: _Trail) -> bool:
-    shared_depth = agents.load(trail.store.agent).sources[trail.number].shared_depth
+    shared_depth = agents.outline(trail.store.agent).shared_depths[trail.number]
     return shared_depth is None or trail.depth <= shared_depth
 
 

@@ -189,9 +189,10 @@ def _new_watcher(stores: Callable[[], list[AgentStore]], report: Callable[[set[F
 def _stores_named_by(environment: Mapping[str, str]) -> list[AgentStore]:
     """Return the stores that variables name, and those with history in the caller's working folder."""
     stores, here = [], environment.get("PWD", "")
-    for agent in agents.every():
-        stores += [AgentStore(agent.name, str(folder)) for folder in agent.stores_named_by(environment)]
-        for folder in set(agent.usual_stores([here] if here.startswith("/") else [])) - set(agent.usual_stores()):
-            if Survey([store := AgentStore(agent.name, str(folder))]).files:
+    for name in agents.names():
+        outline = agents.outline(name)
+        stores += [AgentStore(name, str(folder)) for folder in outline.stores_named_by(environment)]
+        for folder in outline.stores_in([here] if here.startswith("/") else []):
+            if Survey([store := AgentStore(name, str(folder))]).files:
                 stores.append(store)
     return [store for store in stores if store.folder.isprintable()]

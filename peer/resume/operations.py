@@ -43,7 +43,9 @@ def _can_reopen(call: Call, index: Index, history: History, agent: Agent) -> boo
     source, place = history.source, history.place
     if agent.name != source.agent or not (agent.wiring and agent.wiring.resume) or source.relation == "subagent":
         return False
-    stores = agent.stores_named_by(call.environment) or agent.usual_stores([place.root, place.cwd])
+    outline = agent.outline
+    usual = outline.home_stores() + outline.stores_in([place.root, place.cwd])
+    stores = outline.stores_named_by(call.environment) or usual
     stores += [more for store in stores if agent.listed_stores for more in agent.listed_stores(store)]
     cursors = [cursor_of(index.store, key) for key in {chunk.source for chunk in history.chunks}]
     mine = index.machines.first_key(source.author) == index.projects.my_machine

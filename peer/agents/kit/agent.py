@@ -1,19 +1,16 @@
 """How an agent is described: where its data lies, and which files in there hold sessions."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from string import Template
 from typing import TYPE_CHECKING, ClassVar
 
 from peer.agents.kit.cursor import Cursor
+from peer.agents.kit.outline import Outline
 from peer.agents.kit.transcript import Transcript
 
 if TYPE_CHECKING:
     from peer.agents.wiring import Wiring
-
-PROJECT = "{project}"
 
 
 @dataclass(frozen=True)
@@ -51,18 +48,10 @@ class Agent:
     stores: tuple[str, ...]
     sources: tuple[Source, ...]
     listed_stores: Callable[[Path], Iterable[Path]] | None = None  # further stores that a file in a store names
+    signs: tuple[str, ...] = ()  # folders that make it worth asking for those, even if no store exists
     wiring: "Wiring | None" = None
 
-    def usual_stores(self, projects: Iterable[str] = ()) -> list[Path]:
-        homes = [Path(store).expanduser() for store in self.stores if store.startswith("~")]
-        inside = [store for store in self.stores if store.startswith(PROJECT)]
-        return homes + [Path(store.replace(PROJECT, project)) for store in inside for project in projects]
-
-    def stores_named_by(self, environment: Mapping[str, str]) -> list[Path]:
-        templates = [Template(store) for store in self.stores if store.startswith("$")]
-        named = (
-            os.path.expanduser(template.substitute(environment))  # noqa: PTH111 (never raises)
-            for template in templates
-            if all(map(environment.get, template.get_identifiers()))
-        )
-        return [Path(store) for store in named if store.startswith("/") and "\0" not in store]
+    @property
+    def outline(self) -> Outline:
+        patterns, depths = tuple(one.pattern for one in self.sources), tuple(one.shared_depth for one in self.sources)
+        return Outline(self.stores, patterns, depths, bool(self.listed_stores), self.signs)
