@@ -220,6 +220,8 @@ def test_hostile_text_stays_text_from_a_machine_paired_and_revoked_here(browser,
     stranger.run(*page.locator(".copyable code").inner_text().split()[1:], "--yes")
     expect(page.get_by_role("dialog")).to_have_count(0)
     expect(page.locator(".machine.linked", has_text=HOSTILE)).to_be_visible()
+    for box in page.locator(".machine").all():
+        expect(box).to_be_in_viewport(ratio=0.99)
 
     tricks = "<script>alert(2)</script> [a](javascript:alert(3)) ![b](http://127.0.0.1:1/b.png) <a href=//x>c</a>"
     text = f'{HOSTILE} sabotage {tricks}\n\n```"><img/src=x>\n{HOSTILE}\n```\n\n```js\n{HOSTILE}\n```'

@@ -8,6 +8,8 @@ import { Graph } from "../parts/Graph";
 
 type Look = { name: string; detail: string; Icon: LucideIcon; state: "here" | "linked" | "away" };
 type Traffic = { via: string; last: string | null; out: number; back: number };
+type Other = { id: string; look: Look; traffic: Traffic };
+type Mailbox = Result<"mailbox list">["mailboxes"][number];
 
 const SIZE = { width: 170, height: 64 };
 
@@ -49,40 +51,28 @@ function Wire({ sourceX, sourceY, targetX, targetY, data }: EdgeProps) {
 
 const [nodeTypes, edgeTypes] = [{ box: Box }, { wire: Wire }];
 
-export function Mesh({
-  status,
-  mailboxes,
-}: {
-  status: Result<"status">;
-  mailboxes: Result<"mailbox list">["mailboxes"];
-}) {
-  const others: { id: string; look: Look; traffic: Traffic }[] = [
-    ...status.peers.map((peer) => ({
-      id: peer.device,
-      look: {
-        name: peer.name,
-        detail: peer.linked ? "linked" : "away",
-        Icon: !peer.own ? Users : peer.via.startsWith("ssh") ? Server : Laptop,
-        state: peer.linked ? ("linked" as const) : ("away" as const),
-      },
-      traffic: {
-        via: peer.via.split(" ")[0] || "relayed",
-        last: peer.last_exchange,
-        out: peer.to_send,
-        back: peer.to_receive,
-      },
-    })),
-    ...mailboxes.map((box) => ({
-      id: box.location,
-      look: {
-        name: box.location,
-        detail: box.error || counted(box.bundles, "bundle"),
-        Icon: Inbox,
-        state: "away" as const,
-      },
-      traffic: { via: "mailbox", last: box.last_visit, out: 0, back: 0 },
-    })),
-  ];
+function machine(peer: Result<"status">["peers"][number]): Other {
+  const state = peer.linked ? "linked" : "away";
+  const via = peer.via.split(" ")[0] || "relayed";
+  return {
+    id: peer.device,
+    look: { name: peer.name, detail: state, state, Icon: !peer.own ? Users : via === "ssh" ? Server : Laptop },
+    traffic: { via, last: peer.last_exchange, out: peer.to_send, back: peer.to_receive },
+  };
+}
+
+/** Its backlog is that of the member who is furthest behind. */
+function mailbox({ location, error, bundles, last_visit, members }: Mailbox): Other {
+  const most = (owed: "to_send" | "to_receive") => Math.max(0, ...members.map((member) => member[owed]));
+  return {
+    id: location,
+    look: { name: location, detail: error || counted(bundles, "bundle"), state: "away", Icon: Inbox },
+    traffic: { via: "mailbox", last: last_visit, out: most("to_send"), back: most("to_receive") },
+  };
+}
+
+export function Mesh({ status, mailboxes }: { status: Result<"status">; mailboxes: Mailbox[] }) {
+  const others = [...status.peers.map(machine), ...mailboxes.map(mailbox)];
   const here: Look = { name: status.name, detail: counted(status.sessions, "session"), Icon: Laptop, state: "here" };
   const nodes: Node[] = [{ id: "here", type: "box", position: { x: 0, y: 0 }, data: here, ...SIZE }];
   const edges: Edge[] = [];

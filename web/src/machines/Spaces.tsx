@@ -18,6 +18,7 @@ function create() {
     text: "A space shares chosen projects with teammates, and nothing else.",
     fields: { name: { label: "Name" } },
     action: "Create",
+    done: "Created. Its menu adds projects and teammates.",
     run: (values) => call("space create", values),
   });
 }

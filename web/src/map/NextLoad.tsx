@@ -6,7 +6,7 @@ import { classes, number } from "../format";
 import { Chip, copy, Empty, Failed, IconButton } from "../parts/bits";
 import { change, route } from "../route";
 import { Desk } from "./curation";
-import { SessionRow } from "./SessionRow";
+import { SessionRows } from "./SessionRow";
 
 function Group({ title, sessions }: { title: string; sessions: Saved[] }) {
   return sessions.length ? (
@@ -14,9 +14,7 @@ function Group({ title, sessions }: { title: string; sessions: Saved[] }) {
       <h3 class="heading">
         {title} · {sessions.length}
       </h3>
-      {sessions.map((saved) => (
-        <SessionRow key={saved.id} saved={saved} />
-      ))}
+      <SessionRows sessions={sessions} />
     </section>
   ) : null;
 }

@@ -11,7 +11,7 @@ import { Menu } from "../parts/Menu";
 import { act } from "../parts/toast";
 import { embedded, go } from "../route";
 import { Desk } from "./curation";
-import { SessionRow } from "./SessionRow";
+import { latestFirst, SessionRows } from "./SessionRow";
 
 type Curated = Result<"checkpoint show">;
 type Target = { session: string; project: string };
@@ -29,11 +29,7 @@ export function CheckpointSessions({ checkpoint, onClose }: { checkpoint: Checkp
   return (
     <>
       <Title text={checkpoint.name} onClose={onClose} />
-      <div>
-        {checkpoint.sessions.map((saved) => (
-          <SessionRow key={saved.id} saved={saved} />
-        ))}
-      </div>
+      <SessionRows sessions={latestFirst(checkpoint.sessions)} />
     </>
   );
 }

@@ -1,11 +1,15 @@
-import { useContext } from "preact/hooks";
+import { useContext, useState } from "preact/hooks";
 import type { Saved } from "../api/shapes";
 import { compact } from "../format";
-import { colourOf } from "../parts/bits";
+import { Button, colourOf } from "../parts/bits";
 import { change, route } from "../route";
 import { Desk } from "./curation";
 
 export const DRAGGED = "application/x-peer-session";
+const PAGE = 40;
+
+export const latestFirst = (sessions: Saved[]) =>
+  sessions.toSorted((one, other) => Date.parse(other.time) - Date.parse(one.time));
 
 /** A saved session, and what the next load does with it. It can be dragged to another checkpoint. */
 export function SessionRow({ saved }: { saved: Saved }) {
@@ -28,5 +32,17 @@ export function SessionRow({ saved }: { saved: Saved }) {
       <span class="clip grow">{saved.title || saved.id}</span>
       <small>{packed ? compact(packed.tokens) : { skipped: "skipped", omitted: "no room" }[fate as string]}</small>
     </button>
+  );
+}
+
+export function SessionRows({ sessions }: { sessions: Saved[] }) {
+  const [limit, setLimit] = useState(PAGE);
+  return (
+    <div>
+      {sessions.slice(0, limit).map((saved) => (
+        <SessionRow key={saved.id} saved={saved} />
+      ))}
+      {sessions.length > limit && <Button label="Show more" onClick={() => setLimit(limit * 3)} />}
+    </div>
   );
 }

@@ -10,7 +10,7 @@ import { act } from "../parts/toast";
 import { change } from "../route";
 import { Desk } from "./curation";
 import { GUTTER, SHOWN_SESSIONS } from "./layout";
-import { DRAGGED, SessionRow } from "./SessionRow";
+import { DRAGGED, latestFirst, SessionRow } from "./SessionRow";
 
 const LANE = -22; // above the stages, where a link passes the columns between its ends
 
@@ -35,7 +35,7 @@ function Card({ data: { checkpoint } }: { data: { checkpoint: Checkpoint } }) {
   const { curation, load } = useContext(Desk);
   const [{ project }, { id, name, parent, current, sessions }] = [curation, checkpoint];
   const [over, setOver] = useState(false);
-  const latest = sessions.toSorted((one, other) => Date.parse(other.time) - Date.parse(one.time));
+  const latest = latestFirst(sessions);
   const shown = latest.length > SHOWN_SESSIONS + 1 ? latest.slice(0, SHOWN_SESSIONS) : latest;
 
   function dragged(event: DragEvent) {

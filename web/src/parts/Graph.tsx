@@ -1,7 +1,7 @@
 /** A picture that pans and zooms. Each view brings its own nodes, already placed. */
 import { Background, MiniMap, type Node, Panel, ReactFlow, type ReactFlowProps, useReactFlow } from "@xyflow/react";
 import { Maximize, Minus, Plus } from "lucide-preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import { IconButton } from "./bits";
 import { useKeys } from "./keys";
 
@@ -31,10 +31,16 @@ function Zoom({ legible, focus, shape }: Props) {
   );
 }
 
-export function Graph({ minimap, legible, focus, shape, ...rest }: Props) {
+export function Graph({ minimap, legible, focus, shape, nodes, ...rest }: Props) {
+  // A node that comes anew without a measure is left out of fitting, and loses its lines for a frame.
+  const sized = useMemo(
+    () => nodes?.map((node) => ({ ...node, measured: { width: node.width, height: node.height } })),
+    [nodes],
+  );
   return (
     <div class="graph">
       <ReactFlow
+        nodes={sized}
         fitView
         fitViewOptions={{ ...FIT, minZoom: legible, nodes: focus }}
         minZoom={0.05}

@@ -1,6 +1,6 @@
 import { ChartColumn } from "lucide-preact";
 import { useQuery } from "../api/query";
-import { capital, compact, number } from "../format";
+import { capital, compact, counted, number } from "../format";
 import { Chip, Empty, Failed, Said } from "../parts/bits";
 import { change, route } from "../route";
 import { Filter, PERIODS, ProjectFilter } from "../search/Filters";
@@ -44,7 +44,7 @@ export function StatsView() {
               <Tile
                 value={stats.sessions}
                 label="Sessions"
-                detail={`${number(stats.prompts)} prompts, ${number(stats.edits)} edits`}
+                detail={`${counted(stats.prompts, "prompt")}, ${counted(stats.edits, "edit")}`}
               />
               <Tile
                 value={stats.recalls.served}
