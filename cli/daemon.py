@@ -188,5 +188,6 @@ def serve(lock: int, listener: int) -> int:
 if __name__ == "__main__":
     try:
         os._exit(serve(*map(int, sys.argv[1:])))
-    except PeerError as refusal:
-        sys.exit(str(refusal))
+    except BaseException as error:
+        logger.critical("The background peer ended: %s", error, exc_info=not isinstance(error, PeerError))
+        os._exit(1)  # a thread that is left would keep the lock and the socket, and answer nobody

@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from cli.starting import claim
 from crdt.errors import PeerError
 from peer.disk import require_local_disk
 from tests.support.machines import PEER, ROOT, eventually
@@ -96,6 +97,16 @@ def test_a_damaged_log_is_named_and_left_alone(laptop):
     assert failed.returncode == 1
     assert "log.db cannot be opened" in failed.stderr
     assert (laptop.data / "log.db").read_bytes() == b"not a database" * 100
+
+
+def test_a_peer_that_crashes_as_it_starts_does_not_linger(laptop):
+    broken = "import peer.machine as m, runpy; m.Machine.start = None; runpy.run_module('cli.daemon', {}, '__main__')"
+    lock, listener = claim(str(laptop.data))
+    command = [sys.executable, "-c", broken, str(lock), str(listener)]
+    crashed = subprocess.run(command, pass_fds=(lock, listener), env=laptop.environment, timeout=60)
+    os.close(lock), os.close(listener)
+    assert crashed.returncode == 1
+    assert "TypeError" in laptop.diagnostics
 
 
 def test_a_newer_format_says_to_upgrade(laptop):
