@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from msgspec import Struct, field
@@ -25,6 +25,9 @@ _LOGS = ".system_generated/logs"
 _ADDED = "ADDITIONAL_METADATA", "USER_SETTINGS_CHANGE"
 _TIMES = re.compile(r"(?:(?:Created|Completed) At: .*\n?)*\s*")
 _ENDED = re.compile(r"The command (?:completed successfully|failed with exit code: (-?\d{1,10}))\.?\s*(?:Output:\s*)?")
+_STARTED = re.compile(r"Tool is running as a background task with task id: (\S{1,200})")
+_FINISHED = re.compile(r'Task id "(\S{1,200})" (?:finished|was canceled) with result:\s*')
+_CUT = "\n<truncated "
 _MODEL = re.compile(r"`?Model Selection`? from .{0,200}? to (.{1,200}?)\.(?:\s|$)")
 _HARNESS = "CONVERSATION_HISTORY", "SYSTEM_MESSAGE", "EPHEMERAL_MESSAGE", "ERROR_MESSAGE", "KNOWLEDGE_ARTIFACTS"
 
@@ -51,6 +54,7 @@ class Prompted(Struct, rename="camel", gc=False):
 class Reader(LineReader):
     calls: int = 0
     waiting: list[str] = field(default_factory=list)  # results name no call, and come in the order of the calls
+    running: dict[str, str] = field(default_factory=dict)  # the call of each command that went into the background
 
     def feed(self, step: Step, out: Transcript) -> None:
         if not out.session_id:
@@ -67,6 +71,9 @@ class Reader(LineReader):
             self.waiting = [self._call(call, out) for call in step.tool_calls or ()]
         elif step.type == "CHECKPOINT":
             out.compaction(text)
+        elif step.type == "SYSTEM_MESSAGE" and (task := _FINISHED.search(text, 0, 1000)):
+            if id := self.running.pop(task[1], None):
+                _answer(id, text[task.end() :].removesuffix("</SYSTEM_MESSAGE>"), False, out)
         elif step.source == "MODEL" or (step.type == "ERROR_MESSAGE" and self.waiting):
             self._result(step, out)
         elif step.type not in _HARNESS and step.source != "USER_EXPLICIT":  # such as a file that the person opened
@@ -77,7 +84,7 @@ class Reader(LineReader):
         id, fields = str(self.calls), call.args or {}
         if out.path.name != "transcript_full.jsonl":
             fields = {name: _unquoted(value) for name, value in fields.items()}
-        if not out.stream.place and (folder := text_of(fields.get("Cwd"))).startswith("/"):
+        if not out.stream.place and PureWindowsPath(folder := text_of(fields.get("Cwd"))).root:
             out.place(folder)
         if script := text_of(fields.get("CommandLine")):
             out.command(script, id)
@@ -90,14 +97,22 @@ class Reader(LineReader):
         return id
 
     def _result(self, step: Step, out: Transcript) -> None:
-        text, status = _TIMES.sub("", step.content or "", count=1), None
+        text = _TIMES.sub("", step.content or "", count=1)
         if self.waiting:
             id = self.waiting.pop(0)
         else:
             out.tool(step.type.lower(), "", id := "unasked")
-        if out.awaited(id) == COMMAND and (ended := _ENDED.search(text, 0, 400)):
-            text, status = text[ended.end() :], int(ended[1] or 0)
-        out.result(id, text, exit=status, failed=step.status in ("ERROR", "CANCELED") or step.type == "ERROR_MESSAGE")
+        if out.awaited(id) == COMMAND and (task := _STARTED.match(text)):
+            self.running = {name: call for name, call in self.running.items() if out.awaited(call)} | {task[1]: id}
+        else:
+            _answer(id, text, step.status in ("ERROR", "CANCELED") or step.type == "ERROR_MESSAGE", out)
+
+
+def _answer(id: str, text: str, failed: bool, out: Transcript) -> None:
+    status = None
+    if out.awaited(id) == COMMAND and (ended := _ENDED.search(text, 0, 400)):
+        text, status = text[ended.end() :], int(ended[1] or 0)
+    out.result(id, text, exit=status, failed=failed)
 
 
 def _request(text: str) -> str:
@@ -107,9 +122,12 @@ def _request(text: str) -> str:
 
 
 def _unquoted(value: object) -> object:
+    if not isinstance(value, str) or not value.startswith(('"', "[", "{")):
+        return value
+    head, cut, rest = value.partition(_CUT)
     with suppress(*UNREADABLE):
-        return parse(value) if isinstance(value, str) and value.startswith(('"', "[", "{")) else value
-    return value.strip('"') if isinstance(value, str) else value  # cut short
+        return parse(head.rstrip("\\") + '"') + cut + rest if cut and value[0] == '"' else parse(value)
+    return value.strip('"')
 
 
 def _changes(fields: Mapping[str, Any]) -> list[Change]:
@@ -174,7 +192,7 @@ WIRING = wiring.Wiring(
     ),
     start=("agy", "-i", "{prompt}"),
     resume=("agy", "--conversation", "{id}"),
-    checked=wiring.Checked.DOCUMENTATION,
+    checked=wiring.Checked.SAMPLE,
 )
 
 AGENT = Agent(

@@ -3,15 +3,20 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from msgspec import Raw, Struct
+
+from crdt.sessions import COMMAND
 from peer.agents import wiring
 from peer.agents.families import copilot_events
 from peer.agents.families.copilot_events import Record
 from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
+from peer.agents.kit.documents import Document, each, load, saved_at
 from peer.agents.kit.lines import Lines
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import text_of
+from peer.agents.kit.values import milliseconds, text_of
 from peer.hooks.moment import Answer, When
 
 _TITLE = re.compile(r"^(?:name|summary): +['\"]?([^|>\s].*?)['\"]?\s*$", re.M)
@@ -27,6 +32,57 @@ class Reader(copilot_events.Reader):
 
 def _workspace(path: Path) -> list[Path]:
     return [path.with_name("workspace.yaml")]
+
+
+class Outcome(Struct, gc=False):
+    type: str = ""
+    log: str | None = None
+
+
+class Shown(Struct, rename="camel", gc=False):
+    type: str
+    id: str | None = None
+    timestamp: str | float | None = None
+    text: str | None = None
+    call_id: str | None = None
+    name: str = ""
+    arguments: Any = None
+    result: Outcome | None = None
+
+
+class Saved(Struct, rename="camel"):
+    """A session of the first versions. Its timeline has the times, and the prompts as they were typed."""
+
+    session_id: str
+    timeline: list[Raw]
+    selected_model: str | None = None
+
+
+def read_saved(path: Path, out: Transcript) -> None:
+    saved: Saved = load(path, Saved)
+    logs = out.store / "session-state"
+    if (logs / f"{saved.session_id}.jsonl").exists() or (logs / saved.session_id / "events.jsonl").exists():
+        return  # resuming converted it
+    out.session(saved.session_id)
+    out.model(saved.selected_model)
+    out.time = saved_at(path)
+    for shown in each(saved.timeline, Shown, out):
+        out.time = milliseconds(shown.timestamp) or out.time
+        if shown.type in ("user", "copilot"):
+            (out.prompt if shown.type == "user" else out.reply)(shown.text or "", shown.id)
+        elif shown.type in ("tool_call_requested", "tool_call_completed"):
+            _saved_call(shown, out)
+        elif shown.type not in ("info", "error", "warning", "reasoning"):
+            out.unknown(shown.type)
+
+
+def _saved_call(shown: Shown, out: Transcript) -> None:
+    if not out.awaited(shown.call_id):
+        copilot_events.call(shown.name, shown.arguments, shown.call_id, out)
+    if shown.result:
+        text = shown.result.log or ""
+        text, status = copilot_events.ending(text) if out.awaited(shown.call_id) == COMMAND else (text, None)
+        out.result(shown.call_id, text, exit=status, failed=shown.result.type != "success")
 
 
 _EVENTS = {
@@ -90,6 +146,7 @@ AGENT = Agent(
     sources=(
         Lines("session-state/*/events.jsonl", Record, Reader, companions=_workspace, shared_depth=1),
         Lines("session-state/*.jsonl", Record, Reader),
+        Document("history-session-state/session_*.json", read_saved),
     ),
     wiring=WIRING,
 )

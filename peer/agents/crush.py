@@ -100,8 +100,8 @@ def _part(kind: str, data: Data, out: Transcript) -> None:
 
 def _result(data: Data, out: Transcript) -> None:
     id, text, status = data.tool_call_id, data.content or "", None
-    if data.name == "bash" and "\n\n<cwd>" in text:
-        text = text.rpartition("\n\n<cwd>")[0]
+    if out.awaited(id) == COMMAND and "\n\n<cwd>" in text:  # older versions leave a result's name empty
+        text = text.rpartition("\n\n<cwd>")[0].rstrip("\n")
     if not out.awaited(id):  # its call was cut off before it was saved
         out.tool(data.name, "", id)
     if out.awaited(id) == COMMAND and not data.is_error:
@@ -149,7 +149,7 @@ WIRING = wiring.Wiring(
     ),
     start=("crush", "run", "{prompt}"),
     resume=("crush", "--session", "{id}"),
-    checked=wiring.Checked.DOCUMENTATION,
+    checked=wiring.Checked.SAMPLE,
 )
 
 AGENT = Agent(

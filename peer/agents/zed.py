@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Any
@@ -67,6 +68,7 @@ class Thread(Struct):
     messages: list[Raw]
     model: dict[str, Any] | None = None
     cumulative_token_usage: dict[str, Any] | None = None
+    request_token_usage: dict[str, dict[str, int]] | list[dict[str, int]] = []
     initial_project_snapshot: dict[str, Any] | None = None
 
 
@@ -97,7 +99,9 @@ def read_thread(db: sqlite3.Connection, id: str, out: Transcript) -> None:
         if message is last and message is not messages[0]:  # the latest turn is as old as the row
             out.time = milliseconds(row["updated_at"]) or out.time
         _message(message, folders, out)
-    used = thread.cumulative_token_usage or {}
+    requests = thread.request_token_usage  # only each turn's last, but some versions keep no total
+    counted = map(Counter, requests.values() if isinstance(requests, dict) else requests)
+    used = thread.cumulative_token_usage or sum(counted, Counter[str]())
     fresh = used.get("input_tokens", 0) + used.get("cache_creation_input_tokens", 0)
     return out.usage(fresh, used.get("output_tokens"), used.get("cache_read_input_tokens"), "total")
 
@@ -175,7 +179,7 @@ WIRING = wiring.Wiring(
     programs=("zed", "zeditor"),
     parts=(wiring.mcp("settings.json", ("context_servers", "peer")), wiring.SHARED_SKILL),
     project_parts=(wiring.mcp(".zed/settings.json", ("context_servers", "peer")), wiring.PROJECT_SKILL),
-    checked=wiring.Checked.DOCUMENTATION,
+    checked=wiring.Checked.SAMPLE,
 )
 
 AGENT = Agent(

@@ -132,9 +132,9 @@ class Recording(Transcript):
         place, path = self.stream.place, self.clean(path, MAX_PATH)
         if not place:
             return path
-        if "\\" in place.root:  # written on Windows
-            inside = path.removeprefix(place.root.rstrip("\\") + "\\")
-            return inside.replace("\\", "/") if inside != path else path
+        if "\\" in place.root or place.root[1:2] == ":":  # written on Windows, in either case and with either slash
+            root, given = (one.replace("\\", "/") for one in (place.root.rstrip("\\/") + "/", path))
+            return given[len(root) :] if given[: len(root)].lower() == root.lower() else path
         whole = os.path.normpath(path if path.startswith(("/", "~")) else f"{self.stream.cwd}/{path}")
         return whole.removeprefix(f"{place.root}/")
 

@@ -106,7 +106,7 @@ def main():
     rows = [[name, f"{one:.0f}", f"{one / speeds['claude']:.2f}"] for name, one in sorted(speeds.items())]
     print(markdown(["Format", "MB/s", "÷ Claude Code's"], rows))
     seconds, kilobytes, sweep = measured(LOADING)
-    print(f"\nLooking for all agents: {seconds * 1000:.0f} ms once, {kilobytes / 1000:.1f} MB, {sweep * 1000:.0f} ms a sweep.")
+    print(f"\nNo stores: {seconds * 1000:.0f} ms once, {kilobytes / 1000:.1f} MB, {sweep * 1000:.0f} ms a sweep.")
     if options.stream_mb:
         print(streaming(options.stream_mb))
 

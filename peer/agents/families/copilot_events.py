@@ -10,9 +10,11 @@ from crdt.sessions import COMMAND
 from peer.agents.kit import tools
 from peer.agents.kit.lines import LineReader
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, text_of
+from peer.agents.kit.values import milliseconds, peel, text_of
 
 _EXIT = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>\s*$")
+_FOLDER = re.compile(r"^\* Current working directory: (.+)", re.M)
+_ADDED = "current_datetime", "reminder"  # older versions put these in the prompt itself
 _BOOKKEEPING = frozenset(
     "session assistant tool hook system subagent skill abort permission user_input elicitation external_tool command"
     " mcp model pending_messages exit_plan_mode capabilities commands sampling auto_mode_switch".split()
@@ -99,6 +101,9 @@ class Reader(LineReader):
             self._prompt(data, id, out)
         elif kind == "hook.start" and data.hook_type == "userPromptSubmitted":
             self._hooked(text_of(tools.fields_of(data.input).get("prompt")), out)
+        elif kind == "system.message":  # older versions name their folder only to the model
+            if not out.stream.place and (found := _FOLDER.search(text_of(data.content))):
+                out.place(found[1].strip())
         elif kind.startswith("session."):
             self._session(kind, data, id, out)
         elif kind.partition(".")[0] not in _BOOKKEEPING:
@@ -113,7 +118,7 @@ class Reader(LineReader):
             out.place(cwd)
 
     def _prompt(self, data: Data, id: str | None, out: Transcript) -> None:
-        text = text_of(data.content)
+        text = peel(text_of(data.content), _ADDED)[0]
         typed = out.session_id != self.main or (data.source in (None, "user") and not data.is_autopilot_continuation)
         if typed and _checksum(text) != self.hooked:
             out.prompt(text, id)

@@ -4,6 +4,8 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -32,6 +34,7 @@ class Call(Struct, rename="camel", gc=False):
     status: str | None = None
     error: Any = None
     user_decision: str | None = None
+    additional_data: Any = None
 
 
 class Tokens(Struct, rename="camel", gc=False):
@@ -112,7 +115,7 @@ def read_chat(db: sqlite3.Connection, id: str, out: Transcript) -> None:
         (out.prompt if bubble.type == USER else out.reply)(bubble.text or bubble.raw_text or "", bubble.bubble_id)
         kept = earlier.get(bubble.bubble_id or "")
         if call := bubble.tool_former_data or (kept and convert(kept, Call, strict=False)):
-            _call(call, bubble.bubble_id, out)
+            _call(db, call, bubble.bubble_id, out)
         if used := bubble.token_count:
             out.usage(used.input_tokens, used.output_tokens, id=bubble.bubble_id)
 
@@ -146,22 +149,46 @@ def _bubbles(db: sqlite3.Connection, id: str, composer: Composer, out: Transcrip
         yield from sorted(found, key=lambda bubble: milliseconds(bubble.created_at or bubble.timestamp))
 
 
-def _call(call: Call, id: str | None, out: Transcript) -> None:
+def _call(db: sqlite3.Connection, call: Call, id: str | None, out: Transcript) -> None:
     if not call.name or call.status == "loading":
         return
     parameters, result = tools.fields_of(call.params), tools.fields_of(call.result)
     fields = {**parameters, **tools.fields_of(call.raw_args)}
     path = text_of(parameters.get("relativeWorkspacePath"))
-    if call.name in _EDITS and path and (changes := _changes(path, fields, result)):
+    if call.name in _EDITS and path and (changes := _compared(db, path, result) or _changes(path, fields, result)):
         out.edit(changes, id)
     else:
         tools.call(out, call.name, {"path": path, **fields} if path else fields, id)
     status = result.get("exitCodeV2", result.get("exitCode"))
+    if (
+        status is None
+        and result.get("notInterrupted")
+        and tools.fields_of(call.additional_data).get("status") == "success"
+    ):
+        status = 0  # which is left out
     error = tools.fields_of(call.error)
     text = text_of(result.get("output")) if call.name.startswith("run_terminal") else tools.described(result)
     text = text_of([text, error.get("clientVisibleErrorMessage") or error.get("input")])
     failed = call.status in ("error", "cancelled") or call.user_decision == "rejected" or result.get("rejected") is True
     out.result(id, text, exit=status if isinstance(status, int) else None, failed=failed)
+
+
+def _compared(db: sqlite3.Connection, path: str, result: Mapping[str, Any]) -> list[Change]:
+    """Newer versions keep only the whole file, before and after, in rows of their own."""
+    keys = (text_of(result.get(name)) for name in ("beforeContentId", "afterContentId"))
+    before, after = (_value(db, key) if key.startswith("composer.content.") else None for key in keys)
+    if after is None:
+        return []
+    new, old = (one.decode(errors="replace").splitlines(keepends=True) for one in (after, before or b""))
+    # All between the first and the last difference: a true diff can take quadratic time.
+    head = _alike(new, old)
+    tail = _alike(new[head:][::-1], old[head:][::-1])
+    new_text, old_text = ("".join(lines[head : len(lines) - tail]) for lines in (new, old))
+    return [(path, new_text, old_text if before else None)]
+
+
+def _alike(one: list[str], other: list[str]) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _changes(path: str, fields: Mapping[str, Any], result: Mapping[str, Any]) -> list[Change]:

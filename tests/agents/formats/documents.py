@@ -34,6 +34,22 @@ def result(t, name, content):
     return {"type": "tool_result", "tool_use_id": t.id(name), "content": content}
 
 
+@tells("copilot first", lacks=("usage", "place"))
+def copilot_first(turns):
+    def timeline(t):
+        edit = {"command": "str_replace", **t.edit("path", "old_str", "new_str")}
+        ran = ("bash", {"command": t.command}, f"{t.output}\n<exited with exit code 1>")
+        yield {"type": "info", "text": "Connected"}
+        yield {"type": "user", "id": t.id("u"), "text": t.prompt, "expandedText": f"{t.prompt} and a whole file"}
+        for name, arguments, log in ran, ("str_replace_editor", edit, "Changed."):
+            call = {"callId": t.id(name), "name": name, "arguments": arguments}
+            yield {"type": "tool_call_completed", **call, "result": {"type": "success", "log": log}}
+        yield {"type": "copilot", "id": t.id("a"), "text": t.reply}
+
+    shown = [one | {"timestamp": t.iso} for t in turns for one in timeline(t)]
+    return {f"history-session-state/session_{SESSION}_1.json": {"sessionId": SESSION, "timeline": shown}}
+
+
 @tells("cline")
 def cline(turns):
     def messages(t):

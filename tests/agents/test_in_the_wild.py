@@ -1,0 +1,95 @@
+"""Shapes that people's real files have, and that the agents' documentation does not show."""
+
+import json
+
+from tests.agents.formats import CWD, FORMATS, story
+from tests.agents.formats.story import SESSION
+from tests.agents.stores import lay_out
+from tests.support.capture import Captured, captured
+
+FILES = {form.name: form.files for form in FORMATS}
+STEPS = f"brain/{SESSION}/.system_generated/logs/transcript.jsonl"
+
+
+def commands(session):
+    outputs = {one.answers: one.text.strip() for one in session.of("output")}
+    return [(one.text, one.exit, outputs.get(one.id)) for one in session.of("command")]
+
+
+def planned(name, **arguments):
+    call = {"name": name, "args": {key: json.dumps(value) for key, value in arguments.items()}}
+    return {"source": "MODEL", "type": "PLANNER_RESPONSE", "tool_calls": [call]}
+
+
+def test_antigravity_gives_a_background_command_the_result_that_comes_later(tmp_path):
+    def started(command, task):
+        said = f"Created At: noon\nTool is running as a background task with task id: s/{task}\nTask Description: x"
+        return planned("run_command", CommandLine=command), {"source": "MODEL", "type": "RUN_COMMAND", "content": said}
+
+    def finished(task, result):
+        said = f'<SYSTEM_MESSAGE>\ncontent=Task id "s/{task}" finished with result:\n\n\t{result}\n</SYSTEM_MESSAGE>'
+        return {"source": "SYSTEM", "type": "SYSTEM_MESSAGE", "content": said}
+
+    steps = [*started("make", "task-1"), *started("pytest", "task-2"), *started("serve", "task-3")]
+    steps += [finished("task-2", "The command failed with exit code: 2\n\tOutput:\n\t1 failed")]
+    steps += [finished("task-1", "The command completed successfully.\n\tOutput:\n\tbuilt"), finished("timer", "")]
+    path = lay_out(tmp_path, {STEPS: steps}) / STEPS
+    capture = Captured("antigravity", tmp_path).read_in_pieces(path, range(0, path.stat().st_size, 200))
+
+    assert commands(capture.session) == [("make", 0, "built"), ("pytest", 2, "1 failed"), ("serve", None, None)]
+    assert not capture.skipped
+
+
+def test_antigravity_on_windows_with_an_argument_cut_short(tmp_path):
+    write = planned("write_to_file", TargetFile="C:/Work/shop/src/cart.py")
+    write["tool_calls"][0]["args"]["CodeContent"] = '"a = \\"b\\"\\nc\\\n<truncated 9 bytes>'
+    steps = [planned("run_command", CommandLine="dir", Cwd="c:\\work\\shop"), write]
+    session = captured("antigravity", lay_out(tmp_path, {STEPS: steps})).session
+
+    assert session.place.root == "c:\\work\\shop"
+    assert [(one.path, one.text) for one in session.of("edit")] == [("src/cart.py", 'a = "b"\nc\n<truncated 9 bytes>')]
+
+
+def test_crush_results_without_a_name_keep_their_status(tmp_path):
+    files = FILES["crush"](story(1))
+    result = files["crush.db"]["messages"][2]["parts"][0]["data"]
+    result |= {"name": "", "content": f"{result['content']}\n\n<cwd>{CWD}</cwd>"}
+
+    assert commands(captured("crush", lay_out(tmp_path, files)).session) == [("pytest -k total0", 1, "FAILED total0")]
+
+
+def test_cursor_keeps_edits_as_whole_files_and_leaves_out_a_status_of_zero(tmp_path):
+    def edited(before, after):
+        result = {"beforeContentId": f"composer.content.{before}", "afterContentId": f"composer.content.{after}"}
+        return {"name": "edit_file_v2", "params": {"relativeWorkspacePath": "cart.py"}, "result": result}
+
+    ran = {"name": "run_terminal_command_v2", "params": {"command": "make"}, "additionalData": {"status": "success"}}
+    calls = [edited(0, 1), edited(1, 2), ran | {"result": {"output": "built", "notInterrupted": True}}]
+    values = {f"composer.content.{n}": text for n, text in enumerate(["", "a\nb\nc\n", "a\nB\nc\n"])}
+    values[f"composerData:{SESSION}"] = {"conversation": [{"type": 2, "toolFormerData": call} for call in calls]}
+    rows = [{"key": key, "value": value} for key, value in values.items()]
+    session = captured("cursor", lay_out(tmp_path, {"globalStorage/state.vscdb": {"cursorDiskKV": rows}})).session
+
+    assert [(one.text, one.old) for one in session.of("edit")] == [("a\nb\nc\n", None), ("B\n", "b\n")]
+    assert commands(session) == [("make", 0, "built")]
+
+
+def test_older_copilot_logs_name_the_folder_only_to_the_model_and_date_each_prompt(tmp_path):
+    events = [
+        {"type": "user.message", "data": {"content": "Fix it\n\n<current_datetime>noon</current_datetime>"}},
+        {"type": "system.message", "data": {"content": f"Be brief.\n* Current working directory: {CWD}\n* More"}},
+    ]
+    files = {f"session-state/{SESSION}.jsonl": events, **FILES["copilot first"](story())}  # which it was converted from
+    session = captured("copilot", lay_out(tmp_path, files)).session
+
+    assert (session.story, session.place.root) == ([("prompt", "Fix it")], CWD)
+
+
+def test_zed_without_a_total_counts_its_requests(tmp_path):
+    requests = {"a": {"input_tokens": 5, "output_tokens": 2}, "b": {"input_tokens": 7}}
+    said = {"User": {"content": [{"Text": "Fix it"}]}}
+    thread = {"messages": [said], "cumulative_token_usage": {}, "request_token_usage": requests}
+    row = {"id": SESSION, "summary": "Cart", "updated_at": story()[0].iso, "data_type": "json", "data": thread}
+    (used,) = captured("zed", lay_out(tmp_path, {"threads/threads.db": {"threads": [row]}})).session.of("usage")
+
+    assert (used.tokens.input, used.tokens.output) == (12, 2)
