@@ -9,6 +9,8 @@ from importlib import import_module
 from typing import Any, TypeVar, get_type_hints
 
 from cli import views
+from index.wording import counted as counted
+from index.wording import one_line as one_line
 from peer.api.untrusted import inert
 from peer.api.versioned import as_json as as_json
 
@@ -66,17 +68,8 @@ def as_text(result: object, *, colour: bool = False) -> str:
 # What views share.
 
 
-def one_line(text: str, width: int = 100) -> str:
-    flat = " ".join(text[: 4 * width].split())
-    return flat if len(flat) <= width and len(text) <= 4 * width else flat[: width - 1] + "…"
-
-
 def indented(text: str, by: str = "  ") -> str:
     return by + text.rstrip().replace("\n", f"\n{by}")
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def ago(time: datetime) -> str:

@@ -32,9 +32,13 @@ class TerminalCall(Call):
         interactive = stdin and self._stderr_is_terminal
         super().__init__(machine, Face.CLI, caller["cwd"], environment, speaker_of(environment), interactive)
         self.tell, self._request = tell, request
-        self.json = False
+        self.json, self._stdout_is_terminal = False, stdout
         self._colour = stdout and not environment.get("NO_COLOR") and environment.get("TERM") != "dumb"
         self._next_progress = time.monotonic() + 3 * PROGRESS_SECONDS
+
+    @property
+    def piped(self) -> bool:
+        return not (self.json or self._stdout_is_terminal)
 
     def emit(self, result: object) -> None:
         self.tell("out", as_json(result) if self.json else as_text(result, colour=self._colour).encode())

@@ -1,6 +1,7 @@
 """Writing a file so that a crash leaves either the old one or the new one."""
 
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -28,3 +29,8 @@ def write_new(path: Path, content: bytes) -> None:
         aside.write(content)
         aside.flush()
         os.link(aside.name, path)
+
+
+def safe_name(text: str) -> str:
+    """Return a short file name that leads nowhere else. It may be empty."""
+    return re.sub(r"[^\w.-]+", "-", text).strip(".-")[:50]

@@ -22,7 +22,7 @@ from cli.output import (
 )
 from cli.views.line import event as message_lines
 from cli.views.net import peer_lines
-from index.answers.prose import listing
+from index.wording import listing
 from peer.answers.results import (
     Answer,
     Blame,
@@ -62,8 +62,7 @@ def _answer(lines_of: Callable[[A], Iterator[Line]]) -> Callable[[A], Iterator[L
 
 
 def _heading(origin: Origin, event: str | None = None, *facts: object, by: str = "") -> Iterator[Line]:
-    project = origin.project and origin.project + (f"@{origin.branch}" if origin.branch else "")
-    facts = *facts, origin.agent, project, origin.machine, ago(origin.time)
+    facts = *facts, origin.agent, origin.where, origin.machine, ago(origin.time)
     yield by, accent(origin.id), dim(f":{event}" if event else ""), "  ", dotted(*facts)
     yield from ((by, "  ", warning(mark)) for mark in origin.marks)
 

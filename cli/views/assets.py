@@ -1,14 +1,11 @@
 from collections.abc import Iterator, Sequence
 
 from cli.output import Line, Span, accent, ago, bold, counted, dim, dotted, indented, one_line, table, view, warning
+from index.wording import byte_size
 from peer.assets.catalogue import AssetInfo
 from peer.assets.operations import AssetList, Saved
 
 STATES = {"arriving": "not all here yet", "erased": "bytes erased"}
-
-
-def _size(size: int) -> str:
-    return counted(size, "byte") if size < 1000 else f"{size / 1e3:.0f} kB" if size < 1e6 else f"{size / 1e6:.1f} MB"
 
 
 def _home(asset: AssetInfo) -> str:
@@ -22,7 +19,7 @@ def _redactions(count: int) -> Iterator[Line]:
 
 @view
 def asset(result: AssetInfo) -> Iterator[Line]:
-    facts = dotted(_size(result.size), _home(result), result.agent, result.machine, ago(result.time))
+    facts = dotted(byte_size(result.size), _home(result), result.agent, result.machine, ago(result.time))
     yield accent(result.id), "  ", bold(one_line(result.name, 200)), "  ", facts
     if result.repeated:
         yield "  It was attached already."
@@ -41,7 +38,7 @@ def assets(result: AssetList) -> Iterator[Line]:
     def row(one: AssetInfo) -> Sequence[Span]:
         agents = ", ".join(dict.fromkeys(use.agent or "someone" for use in one.processed))
         facts = dotted(_home(one), ago(one.time), STATES.get(one.state), agents and f"processed by {agents}")
-        return accent(one.id), bold(one_line(one.name, 60)), _size(one.size), facts
+        return accent(one.id), bold(one_line(one.name, 60)), byte_size(one.size), facts
 
     yield from table(map(row, result.assets))
     if not result.assets:
@@ -52,7 +49,7 @@ def assets(result: AssetList) -> Iterator[Line]:
 
 @view
 def saved(result: Saved) -> Iterator[Line]:
-    yield f"Saved {_size(result.size)} as {result.path}"
+    yield f"Saved {byte_size(result.size)} as {result.path}"
     yield from _redactions(result.redacted)
     if result.masked:
         yield warning("  A secret in it has been forgotten, and is masked.")

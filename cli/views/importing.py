@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from cli.output import Line, counted, dim, view
-from cli.views.exporting import amounts, skipped
+from cli.output import Line, counted, dim, one_line, view, warning
+from cli.views.exporting import amounts
 from peer.importing.operations import Unwatched
 from peer.importing.report import Imported
 
@@ -13,7 +13,7 @@ def imported(result: Imported) -> Iterator[Line]:
     yield from (f"{label}: {amounts(counts)}" for label, counts in others if counts)
     if result.redactions and result.added:
         yield f"Redacted {counted(result.redactions, 'secret')}"
-    yield from skipped(result.skipped)
+    yield from (warning(f"Skipped {count:,}: {one_line(reason)}") for reason, count in result.skipped.items())
     if result.watched:
         yield dim("Peer now follows this folder, until you import it with --unwatch.")
 

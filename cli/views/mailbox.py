@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from cli.output import Line, ago, bold, counted, dim, dotted, table, view, warning
+from index.wording import byte_size
 from peer.mailbox.operations import Exported, Imported, MailboxList, MailboxRemoved, Reader
 
 
@@ -10,7 +11,7 @@ def _entries(number: int) -> str:
 
 @view
 def exported(result: Exported) -> Iterator[Line]:
-    yield f"Wrote {_entries(result.entries)} to {result.path} ({result.size / 1e6:.1f} MB)."
+    yield f"Wrote {_entries(result.entries)} to {result.path} ({byte_size(result.size)})."
     yield dim(f"Sealed to {', '.join(result.sealed_to)}. `peer forget` cannot reach this file.")
 
 
@@ -35,7 +36,7 @@ def mailboxes(result: MailboxList) -> Iterator[Line]:
         yield "There is no mailbox. Add one with `peer mailbox add`."
     for box in result.mailboxes:
         visited = f"visited {ago(box.last_visit)}" if box.last_visit else "never visited"
-        holds = f"{counted(box.bundles, 'bundle')}, {box.size / 1e6:.1f} MB"
+        holds = f"{counted(box.bundles, 'bundle')}, {byte_size(box.size)}"
         yield bold(box.location), "  ", dotted(box.endpoint, box.space, holds, visited)
         if box.received or box.sent:
             yield f"  Received {_entries(box.received)}, and left {box.sent:,}."

@@ -29,12 +29,11 @@ SPEAKERS = {"prompt": "You", "reply": "Agent", "compaction": "Summary"}
 
 def _heading(origin: Origin, event: str | None = None) -> Line:
     kind = origin.relation or (origin.kind != "session" and origin.kind)
-    project = origin.project and origin.project + (f"@{origin.branch}" if origin.branch else "")
     return (
         accent(origin.id),
         dim(f":{event}" if event else ""),
         "  ",
-        dotted(kind, origin.agent, project, origin.machine, ago(origin.time)),
+        dotted(kind, origin.agent, origin.where, origin.machine, ago(origin.time)),
     )
 
 

@@ -3,6 +3,7 @@ from datetime import date, timedelta
 from math import ceil
 
 from cli.output import Line, Span, accent, bold, counted, dim, dotted, one_line, table, view, warning
+from index.wording import byte_size
 from peer.stats.results import Activity, Recalls, Stats, Viewed
 
 ROWS, BAR, DAYS = 8, 20, 60
@@ -62,6 +63,6 @@ def stats(result: Stats) -> Iterator[Line]:
 @view
 def viewed(result: Viewed) -> Iterator[Line]:
     others = result.others and f"{result.others:,} notes, tasks and messages"
-    yield f"Wrote {result.path}  ", dotted(counted(result.sessions, "session"), others, f"{result.bytes / 1e6:.1f} MB")
+    yield f"Wrote {result.path}  ", dotted(counted(result.sessions, "session"), others, byte_size(result.bytes))
     if result.withheld:
         yield warning(f"The trust policy withheld {result.withheld:,} more.")

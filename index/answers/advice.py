@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from crdt.sessions import Event, session_subject
-from index.answers import fixes, prose, shell
+from index.answers import fixes, shell
 from index.answers.digest import digest_of, markdown
 from index.answers.files import decision_in
 from index.answers.fixes import Failure, Way
@@ -19,6 +19,7 @@ from index.answers.runs import Outcome
 from index.reader import Index
 from index.scope import Scope
 from index.sources import Source
+from index.wording import shortened
 
 EDITS_READ, FAILURES_READ = 6, 4
 COMPACTED_EVENTS = 2000
@@ -107,7 +108,7 @@ def after_failure(index: Index, scope: Scope, output: str) -> Advice | None:
         remedy = failure.remedy if records.stands(failure.source) else None
         if not remedy or remedy.way is Way.RETRIED or not remedy.direct or len(remedy.steps) > fixes.FEW_STEPS:
             continue
-        lines = [f"This error was met before: {prose.shortened(failure.line, 200)}"]
+        lines = [f"This error was met before: {shortened(failure.line, 200)}"]
         lines += [f"It was cleared by {fixes.told(remedy.steps) or fixes.summary(failure)}.", remedy.explanation]
         for edit in islice((step for step in remedy.steps if isinstance(step, Event)), 1):
             removed, added = fixes.changed_lines(edit, 2)

@@ -16,6 +16,7 @@ from index.answers.records import Records
 from index.answers.runs import Outcome, Run
 from index.answers.walking import steps_of
 from index.sources import Source
+from index.wording import listing, shortened
 
 TAIL, HEAD = 250, 60  # events
 MAX_OPEN, MAX_DECISIONS, MAX_COMMANDS = 6, 3, 5
@@ -89,12 +90,12 @@ def _open_items(events: Sequence[Event], steps: Sequence[Event | Run]) -> Iterat
     kinds = [step.kind if isinstance(step, Event) else "" for step in steps]
     last_turn = steps[max((number for number, kind in enumerate(kinds) if kind == PROMPT), default=0) :]
     for run in still_failing(last_turn)[:2]:
-        yield f"Failing: `{prose.shortened(run.text, 100)}`: {prose.shortened(next(iter(run.errors.values())), 160)}"
-    yield from (f"To do: {prose.shortened(item, 160)}" for item in _planned(events))
+        yield f"Failing: `{shortened(run.text, 100)}`: {shortened(next(iter(run.errors.values())), 160)}"
+    yield from (f"To do: {shortened(item, 160)}" for item in _planned(events))
     if steps and isinstance(last := steps[-1], Event) and last.kind == REPLY:
         yield from (f"Left: {sentence}" for sentence in islice(prose.telling([last.text], _LEFT), 2))
         if (ending := [*prose.sentences(last.text[-600:])][-1:]) and ending[0].endswith(("?", "？")):
-            yield f"The agent asked: {prose.shortened(ending[0], 200)}"
+            yield f"The agent asked: {shortened(ending[0], 200)}"
     elif kinds[-1:] == [PROMPT]:
         yield f"Unanswered: {prose.request(steps[-1].text)}"
     elif steps:
@@ -130,7 +131,7 @@ def digest_of(records: Records, source: Source, events: Sequence[Event] | None =
         conclusion=conclusion,
         decisions=[one for one in prose.reasons(events, MAX_DECISIONS) if one[:60] not in conclusion],
         files=sorted((paths[name] for name, _ in edits.most_common()), key=lambda path: path.startswith("/")),
-        commands=[(prose.shortened(run.text, 140), run.outcome is Outcome.WORKED) for run in runs][:MAX_COMMANDS],
+        commands=[(shortened(run.text, 140), run.outcome is Outcome.WORKED) for run in runs][:MAX_COMMANDS],
         open=list(islice(_open_items(events, steps), MAX_OPEN)),
     )
 
@@ -142,5 +143,5 @@ def markdown(digest: Digest) -> str:
     parts = [f"- **{label}:** {text}" for label, text in lines.items() if text]
     parts += [f"- **Open:** {item}" for item in digest.open]
     parts += [f"- **Reasoning:** {sentence}" for sentence in digest.decisions]
-    lists = {"Edited": prose.listing(digest.files), "Ran": ", ".join(commands)}
+    lists = {"Edited": listing(digest.files), "Ran": ", ".join(commands)}
     return "\n".join(parts + [f"- **{label}:** {text}" for label, text in lists.items() if text])

@@ -44,7 +44,7 @@ _SUMMARY = re.compile(
 
 
 @cache
-def _compiled(pattern: str) -> Any:
+def multiline(pattern: str) -> Any:
     import re2
 
     return re2.compile(f"(?m){pattern}".encode())
@@ -55,7 +55,7 @@ def _plain(output: str) -> bytes:
 
 
 def has_verdict(output: str) -> bool:
-    return _compiled(VERDICT).search(_plain(output)) is not None
+    return multiline(VERDICT).search(_plain(output)) is not None
 
 
 def without_location(line: str) -> str:
@@ -83,7 +83,7 @@ def _tells(line: str, key: str) -> bool:
 def errors_in(output: str, *, surely: bool = False) -> dict[str, str]:
     """Return an output's first errors by key. If it `surely` holds one and is short, its last line will do."""
     data, found = _plain(output), dict[str, str]()
-    for match in islice(_compiled(COMPLAINT).finditer(data), MAX_CANDIDATES):
+    for match in islice(multiline(COMPLAINT).finditer(data), MAX_CANDIDATES):
         start, end = data.rfind(b"\n", 0, match.start()) + 1, data.find(b"\n", match.end())
         line = data[start : end if end >= 0 else None][:MAX_LINE].decode(errors="ignore")
         line = _PREFIX.sub("", line.strip())

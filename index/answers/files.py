@@ -18,6 +18,7 @@ from index.search import engine
 from index.search.request import Request
 from index.search.texts import Texts
 from index.sources import Source
+from index.wording import shortened
 from index.words import stems
 
 MAX_TRACES, TOPIC_SESSIONS, MAX_LOOK_BACK = 5000, 6, 600
@@ -102,7 +103,7 @@ def decision_in(turn: Sequence[Event], path: str) -> str:
 def _said_about(turn: Sequence[Event], path: str) -> str:
     closing = prose.closing_reply(turn)
     named = (one for one in _naming(prose.sentences(closing), path) if len(one) > len(path) + prose.SHORTEST)
-    return decision_in(turn, path) or prose.shortened(next(named, ""), 240) or prose.gist(closing)
+    return decision_in(turn, path) or shortened(next(named, ""), 240) or prose.gist(closing)
 
 
 def _mentions(records: Records, path: str, limit: int) -> Iterator[Visit]:
@@ -111,7 +112,7 @@ def _mentions(records: Records, path: str, limit: int) -> Iterator[Visit]:
     for source, at in records.passages(f'"{phrase}"', (PROMPT, REPLY, NOTE), 8 * limit):
         for part in texts.parts(source, locator(*at)):
             if said := next(_naming(prose.sentences(part.text), path), ""):
-                said = prose.shortened(said, 240)
+                said = shortened(said, 240)
                 yield Visit(source, source.ended, path, 0, "mentioned", source.title, said, part.event)
 
 

@@ -17,6 +17,7 @@ from index.answers.records import Records, Trace
 from index.answers.runs import Outcome, Run
 from index.answers.walking import steps_of
 from index.sources import Source
+from index.wording import listing, shortened
 from index.words import STOP_WORDS
 
 WINDOW = 160  # events after a failure in which its fix must lie
@@ -230,9 +231,7 @@ def changed_lines(edit: Event, limit: int = 3) -> tuple[list[str], list[str]]:
     old, new = ([line.strip() for line in text.splitlines()] for text in (edit.old or "", edit.text))
 
     def only(lines: list[str], others: set[str]) -> list[str]:
-        return [
-            prose.shortened(line, 140) for line in islice((one for one in lines if one and one not in others), limit)
-        ]
+        return [shortened(line, 140) for line in islice((one for one in lines if one and one not in others), limit)]
 
     return only(old, set(new)), only(new, set(old))
 
@@ -245,7 +244,7 @@ def summary(failure: Failure) -> str:
         return "running it again unchanged"
     if remedy.way is Way.REPLACED:
         folder = remedy.passed.script.folder
-        return f"running `{prose.shortened(remedy.passed.text, 160)}`{f' in {folder}' * bool(folder)} instead"
+        return f"running `{shortened(remedy.passed.text, 160)}`{f' in {folder}' * bool(folder)} instead"
     if len(remedy.steps) == 1 and isinstance(edit := remedy.steps[0], Event) and edit.old:
         removed, added = changed_lines(edit, 2)
         its_own = len(failure.run.errors) == 1 or _shared_words(failure.key, edit)
@@ -255,7 +254,7 @@ def summary(failure: Failure) -> str:
 
 
 def told(steps: Sequence[Event | Run]) -> str:
-    commands = dict.fromkeys(f"`{prose.shortened(step.text, 120)}`" for step in steps if isinstance(step, Run))
+    commands = dict.fromkeys(f"`{shortened(step.text, 120)}`" for step in steps if isinstance(step, Run))
     paths = dict.fromkeys(step.path or "" for step in steps if isinstance(step, Event))
     done = {"running": list(commands), "editing": list(paths)}
-    return " and ".join(f"{verb} {prose.listing(what, 2)}" for verb, what in done.items() if what)
+    return " and ".join(f"{verb} {listing(what, 2)}" for verb, what in done.items() if what)

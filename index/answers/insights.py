@@ -10,6 +10,7 @@ from index.answers.fixes import Failure, Way
 from index.answers.records import Records, Trace
 from index.answers.runs import Run
 from index.answers.walking import steps_of
+from index.wording import shortened
 
 TRIES_EACH = 2
 WORKED, FAILED, FLAKY = "worked", "failed", "flaky"
@@ -39,8 +40,8 @@ def _insight(records: Records, traces: Sequence[Trace], recurs: bool) -> Insight
     if not (failure := fixes.failure_at(records, traces[0])):
         return None
     remedy, in_vain = failure.remedy, _in_vain(records, failure, traces)
-    error = prose.shortened(without_location(failure.line), 160)
-    met = f"`{prose.shortened(failure.run.text, 100)}` failed with “{error}”"
+    error = shortened(without_location(failure.line), 160)
+    met = f"`{shortened(failure.run.text, 100)}` failed with “{error}”"
     if not remedy:
         ending = f", also after {in_vain}" if in_vain else ", and no later run shows that it was cleared"
         return Insight(FAILED, f"{met}{ending}.", "", failure, slight=not in_vain)

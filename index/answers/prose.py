@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from crdt.sessions import PROMPT, REPLY, Event
+from index.wording import shortened
 
 MAX_READ = 6000  # characters of one message
 MAX_REASONS = 40  # weighed for one session
@@ -36,18 +37,6 @@ EXPLAINING = re.compile(
 )
 _FILLER = re.compile(r"(?:yes|no|ok|okay|sure|yep|go|continue|thanks|please|do it|commit|push|lgtm)\b", re.I)
 _PLAN = re.compile(r"\A[^\n]{0,60}:\s*\n+#+ +")
-
-
-def shortened(text: str, width: int) -> str:
-    flat = " ".join(text[: 4 * width].split())
-    if len(flat) <= width and len(text) <= 4 * width:
-        return flat
-    cut = flat[: width - 1]
-    return (cut.rpartition(" ")[0] if " " in cut[width // 2 :] else cut) + "…"
-
-
-def listing(names: Sequence[str], limit: int = 8) -> str:
-    return ", ".join(names[:limit]) + f" and {len(names) - limit} more" * (len(names) > limit)
 
 
 def sentences(text: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from index.answers.fixes import Failure
 from index.answers.names import Kind
 from index.answers.records import JOINED, Records, Trace
 from index.sources import Source
+from index.wording import shortened
 
 FRICTION_SESSIONS = 3
 MAX_TRACES = 1000
@@ -60,5 +61,5 @@ def frictions(records: Records, limit: int) -> list[Friction]:
 def repeated_questions(records: Records) -> Iterator[Repeated]:
     for traces, sessions in _recurring(records, Kind.QUESTION, 2):
         if turn := records.walk.turn(traces[0].at):
-            question, answer = prose.shortened(turn[0].text, 200), prose.gist(prose.closing_reply(turn))
+            question, answer = shortened(turn[0].text, 200), prose.gist(prose.closing_reply(turn))
             yield Repeated(question, answer, records.source(traces[0].source), sessions)

@@ -25,6 +25,7 @@ from index.search.request import Hit, Request, Tier
 from index.search.texts import Texts
 from index.sources import Source
 from index.text import STEMS, Snapshot, flat, phrase, within
+from index.wording import shortened
 from index.words import inner_words, stems
 
 TALK = """yes yeah yep yup ok okay sure please thanks thank sorry hmm hm oh ah well right good great nice fine cool
@@ -127,7 +128,7 @@ def _read(texts: Texts, asked: _Asked, match: Match, source: Source) -> tuple[fl
     if score >= COVERED and parts[0].kind == PROMPT:
         turn = Walk(texts.index.db, texts.index.store).turn(At(*located(match.at)))
         answer = prose.gist(prose.closing_reply(turn), QUOTED // 2)
-        return score * bool(answer), f"“{prose.shortened(quoted, QUOTED // 2)}” The answer: {answer}"
+        return score * bool(answer), f"“{shortened(quoted, QUOTED // 2)}” The answer: {answer}"
     return score, quoted
 
 

@@ -21,6 +21,7 @@ from index.reader import ID_LENGTH, printed_id
 from index.search import engine
 from index.search.request import Request
 from index.sources import Source
+from index.wording import shortened
 from index.words import stems
 from peer.answers.results import Digest, Document, Results
 from peer.recall.results import Origin
@@ -32,8 +33,7 @@ MAX_TURNS, SAID = 40, 450
 
 
 def _facts(origin: Origin) -> str:
-    project = origin.project and origin.project + (f"@{origin.branch}" if origin.branch else "")
-    return " · ".join(filter(None, [f"{origin.time:%Y-%m-%d}", origin.agent, project, origin.machine, origin.id]))
+    return " · ".join(filter(None, [f"{origin.time:%Y-%m-%d}", origin.agent, origin.where, origin.machine, origin.id]))
 
 
 def _section(heading: str, lines: Iterable[str]) -> Iterator[str]:
@@ -42,7 +42,7 @@ def _section(heading: str, lines: Iterable[str]) -> Iterator[str]:
 
 
 def _session(digest: Digest, *more: str) -> str:
-    heading = f"## {prose.shortened(digest.title or digest.task, 80)}\n\n{_facts(digest)}\n"
+    heading = f"## {shortened(digest.title or digest.task, 80)}\n\n{_facts(digest)}\n"
     return "\n".join([heading, *(f"- **Note:** {mark}" for mark in digest.marks), digest.markdown, *more])
 
 
@@ -71,9 +71,9 @@ def of_project(records: Records, results: Results, limit: int) -> Document:
     recent = records.latest_sessions(max(limit, RECENT))
     sessions, commands = recent[:limit], usual_commands(records, recent, COMMANDS)
     parts = [
-        *_section("Notes", (f"- {prose.shortened(one.text, 300)} ({printed_id(one.source.subject)})" for one in notes)),
+        *_section("Notes", (f"- {shortened(one.text, 300)} ({printed_id(one.source.subject)})" for one in notes)),
         *(_session(results.digest(digest_of(records, source))) for source in sessions),
-        *_section("Commands that work", (f"- `{prose.shortened(command, 140)}`" for command in commands)),
+        *_section("Commands that work", (f"- `{shortened(command, 140)}`" for command in commands)),
         *_lessons(records, results, recent, INSIGHTS),
     ]
     title = ", ".join(project.name for project in records.scope.projects or ()) or "Recent work"
@@ -98,7 +98,7 @@ def of_topic(records: Records, results: Results, topic: str, now: int, limit: in
         digest = results.digest(found, hit.marks)
         parts.append(_session(digest, f"- **Match ({hit.matched}):** {hit.snippet}"))
     parts += _lessons(records, results, (hit.source for hit in sessions), INSIGHTS, words)
-    return _document(prose.shortened(topic, 100), parts, (hit.source for hit in notes + sessions))
+    return _document(shortened(topic, 100), parts, (hit.source for hit in notes + sessions))
 
 
 def _exchanges(events: list[Event]) -> Iterator[str]:
@@ -119,7 +119,7 @@ def of_session(records: Records, results: Results, source: Source, *more: str) -
         f"{_facts(digest)}\n\n" + "".join(f"- **Note:** {mark}\n" for mark in digest.marks) + digest.markdown,
         *_lessons(records, results, [source], INSIGHTS),
     ]
-    return _document(prose.shortened(source.title or digest.task, 80), [*parts, *more], [source])
+    return _document(shortened(source.title or digest.task, 80), [*parts, *more], [source])
 
 
 def shared(records: Records, results: Results, source: Source, redact: Callable[[str], str]) -> Document:

@@ -35,7 +35,8 @@ from peer.answers.results import (
     Visit,
     Work,
 )
-from peer.api.call import Call, Face
+from peer.api.call import Call
+from peer.api.caller_output import destination, written
 from peer.api.operation import Access, Group, Limit, Project, Query, described, operation
 from peer.line import inbox
 from peer.line.feed import Audience
@@ -211,19 +212,14 @@ def _span(results: Results, source: Source, edit: Event) -> Span:
     )
 
 
-def _write_new(call: Call, to: str, path: str, text: str) -> str:
-    if call.face is not Face.CLI:
-        raise PeerError("Only the command line can write a span to a file.")
-    try:
-        target = call.path(to)
-        if os.path.realpath(target) == os.path.realpath(call.path(path)):
-            raise PeerError(f"{to} is the original, which is never written to.", hint="Give --to another name.")
-        with target.open("x", encoding="utf-8", newline="") as file:
-            file.write(text)
-    except FileExistsError as error:
-        raise PeerError(f"{to} exists, and nothing is overwritten.", hint="Give --to a new name.") from error
-    except (OSError, ValueError, RuntimeError) as error:
-        raise PeerError(f"{to} cannot be written: {getattr(error, 'strerror', error)}.") from error
+async def _write_new(call: Call, to: str, original: str, text: str) -> str:
+    target = destination(call, to)
+    if os.path.realpath(target) == os.path.realpath(call.path(original)):
+        raise PeerError(f"{to} is the original, which is never written to.", hint="Give --to another name.")
+    if os.path.lexists(call.path(to)):
+        raise PeerError(f"{to} exists, and nothing is overwritten.", hint="Give --to a new name.")
+    async with written(call, target, replace=False, private=False) as write:
+        await write(text.encode())
     return str(target)
 
 
@@ -248,14 +244,15 @@ async def restore(
             return Spans(wanted.path, len(spans) > limit, spans[:limit])
         for source, edit in found:
             if event_name(edit.id).startswith((span or "").lower()):
-                chosen = _span(results, source, edit)
-                return Restored(**structs.asdict(chosen), written=to and _write_new(call, to, path, chosen.text))
+                return Restored(**structs.asdict(_span(results, source, edit)), written=None)
         raise PeerError(
             f"No {f'span {span}' if span else 'edit'} of {wanted.path} is recorded.",
             hint="`peer restore PATH` lists them.",
         )
 
     result = await answer(call, run)
+    if isinstance(result, Restored) and to:
+        result.written = await _write_new(call, to, path, result.text)
     if isinstance(result, Restored) and result.redacted:
         call.say("A secret in this span was redacted, so it is not exactly what the file held.")
     return result

@@ -1,6 +1,7 @@
 """One call of an operation: who asks, from where, and how to reach them while it runs."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -41,7 +42,12 @@ class Call:
 
     def path(self, given: str) -> Path:
         """Return a path as the caller means it."""
-        return Path(self.cwd) / Path(given).expanduser()
+        return Path(self.cwd, os.path.expanduser(given))  # noqa: PTH111 (never raises)
+
+    @property
+    def piped(self) -> bool:
+        """Whether standard output is free for bytes: it is no terminal, and carries no --json."""
+        return False
 
     def emit(self, result: object) -> None:
         """Show a result now, before the operation ends."""

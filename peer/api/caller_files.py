@@ -40,7 +40,7 @@ class CallerFile:
     def read(self) -> bytes:
         return self._file.read(BLOCK)
 
-    def create(self, path: str, name: str, force: bool) -> str:
+    def create(self, path: str, name: str, force: bool, private: bool = False) -> str:
         """Start a file at a path, or under a name in a folder, and return where it will be once it is finished."""
         if path == STDIO and self._stdio:
             self._file = sys.stdout.buffer
@@ -51,6 +51,8 @@ class CallerFile:
         target.parent.mkdir(parents=True, exist_ok=True)
         self._aside = tempfile.TemporaryDirectory(dir=target.parent, prefix=".peer-")
         self._file, self._target = Path(self._aside.name, target.name).open("wb"), target  # noqa: SIM115
+        if private:
+            os.fchmod(self._file.fileno(), 0o600)
         return str(target)
 
     def write(self, block: bytes) -> None:
@@ -59,6 +61,7 @@ class CallerFile:
     def finish(self) -> None:
         self._file.flush()
         if self._target:
+            os.fsync(self._file.fileno())
             self._file.close()
             Path(self._file.name).replace(self._target)
         self.close()

@@ -1,14 +1,15 @@
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Annotated, Any
+from collections.abc import AsyncIterator
+from typing import Annotated
 
 from msgspec import Struct
 
 from crdt.assets import MAX_ASSET
-from crdt.errors import BadArguments, PeerError
+from crdt.errors import BadArguments
 from index.reader import Index, printed_id
 from peer.api.call import Call, Face
 from peer.api.caller_files import BLOCK, STDIO
+from peer.api.caller_output import file_of
 from peer.api.operation import Access, Group, Limit, described, operation
 from peer.assets.attaching import TooLarge, attach, describe, file_name, find, opened, scope_for, target_named
 from peer.assets.catalogue import AssetInfo, Stored, Target, described_asset, is_at, stored_assets, target_of
@@ -34,18 +35,6 @@ class Saved(Struct):
     masked: bool  # a secret was forgotten since, so the bytes no longer have the asset's SHA-256
 
 
-def _file_of(call: Call, failure: str) -> Callable[..., Awaitable[Any]]:
-    file = call.file()
-
-    async def do(action: str, *values: object) -> Any:
-        cause, result = await file(action, *values)
-        if cause:
-            raise PeerError(f"{failure}: {cause}.")
-        return result
-
-    return do
-
-
 def _whole(call: Call, path: str) -> str:
     """Only a command line has standard input and output."""
     whole = f"{call.path(path)}{'/' * path.endswith('/')}"
@@ -66,7 +55,7 @@ async def add_asset(
 
     Secrets are replaced in the stored copy of a text file. Any other file that shows one is refused.
     """
-    file = _file_of(call, f"{path} cannot be read")
+    file = file_of(call, f"{path} cannot be read")
     if await file("open", _whole(call, path)) > MAX_ASSET:
         raise TooLarge(path)
 
@@ -125,7 +114,7 @@ async def get_asset(
     force: Annotated[bool, described("replace a file that is there")] = False,
 ) -> Saved | None:
     """Save an asset as a file, after checking its SHA-256."""
-    whole, output = _whole(call, path), _file_of(call, "Nothing was saved")
+    whole, output = _whole(call, path), file_of(call, "Nothing was saved")
     source, asset = stored = await find(call, id)
     async with opened(call, stored) as (file, masked):
         saved = await output("create", whole, file_name(asset.name), force)

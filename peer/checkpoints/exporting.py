@@ -1,8 +1,7 @@
 """A project's checkpoints as plain Markdown files. The same memory always gives the same files."""
 
-import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 
 from crdt.errors import PeerError
@@ -10,14 +9,11 @@ from index.reader import printed_id
 from peer.api.untrusted import inert
 from peer.checkpoints.desk import Desk
 from peer.checkpoints.packing import text_of
-from peer.files import write_atomically
+from peer.files import safe_name, write_atomically
+from peer.times import moment
 
 MARK = "<!-- Written by `peer checkpoint export`, which replaces this file. -->\n"
 OVERVIEW = "README.md"
-
-
-def _file_name(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", text).strip(".-")[:50]
 
 
 def files_of(desk: Desk) -> dict[str, str]:
@@ -31,8 +27,8 @@ def files_of(desk: Desk) -> dict[str, str]:
         for saved in checkpoint.saved:
             if text := text_of(desk.index, desk.scope, saved):
                 session, id_ = saved.session, printed_id(saved.session.subject)
-                began = datetime.fromtimestamp(session.started // 1000, UTC)
-                path = f"{position:02}-{_file_name(checkpoint.name)}/{began:%Y-%m-%d-%H%M}-{id_}.md"
+                began = moment(session.started).astimezone(UTC)
+                path = f"{position:02}-{safe_name(checkpoint.name)}/{began:%Y-%m-%d-%H%M}-{id_}.md"
                 title = " ".join(session.title.split()) or id_
                 files[path] = f"# {title}\n\n{session.agent}, {began:%Y-%m-%d %H:%M} UTC\n\n{text}"
                 overview.append(f"- [{began:%Y-%m-%d} {id_}]({path})" + " (skipped)" * saved.fields.skip)

@@ -12,12 +12,9 @@ from crdt.sessions import COMMAND, COMPACTION, EDIT, OUTPUT, PROMPT, READ, REPLY
 from index.reader import ID_LENGTH, printed_id
 from peer.api.untrusted import inert
 from peer.exporting.lines import BASE64, HEX, Content, EntryLine, ItemLine, PlainEvent, SessionLine
+from peer.files import safe_name
 
 HEADINGS = {PROMPT: "Prompt", REPLY: "Reply", COMPACTION: "Summary of the earlier part"}
-
-
-def _file_name(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", text).strip(".-")[:50]
 
 
 def _fenced(text: str, language: str = "") -> str:
@@ -87,8 +84,8 @@ class Folder:
         if subject not in self._files:
             began = next((event.time for event in line.events if event.time), None)
             project = PurePosixPath(line.place.remote or line.place.main_root or line.place.root).name
-            name = _file_name(f"{began.date() if began else 'undated'}-{line.agent[:20]}-{printed_id(subject)}")
-            self._files[subject] = self.folder / "sessions" / (_file_name(project) or "no-project") / f"{name}.md"
+            name = safe_name(f"{began.date() if began else 'undated'}-{line.agent[:20]}-{printed_id(subject)}")
+            self._files[subject] = self.folder / "sessions" / (safe_name(project) or "no-project") / f"{name}.md"
             opening = next((event.text for event in line.events if event.kind == PROMPT), line.session)
             facts = _facts(line.agent, line.session, line.machine, project, line.place.branch, _when(began))
             self._append(self._files[subject], [f"# {_words(line.title or opening[:100])}", facts])
@@ -106,7 +103,7 @@ class Folder:
             rest = dict(line.body) if isinstance(line.body, dict) else {"body": line.body}
             text, time = str(rest.pop("text", "")), None
         heading = f"## {_facts(line.kind, line.id[:ID_LENGTH], line.machine, _when(time))}"
-        path = self.folder / f"{_file_name(line.kind) or 'other'}.md"
+        path = self.folder / f"{safe_name(line.kind) or 'other'}.md"
         self._append(path, [heading, text and _quoted(text), _details(rest)])
 
     def _append(self, path: Path, blocks: list[str]) -> None:

@@ -1,18 +1,14 @@
-"""Long outputs, written a step at a time off the event loop, so that they can be interrupted and leave no half file."""
+"""Long work, done a step at a time off the event loop, so that it can be interrupted."""
 
 import asyncio
-import os
-import tempfile
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing
 from itertools import islice
-from pathlib import Path
-from typing import IO, TypeVar
+from typing import TypeVar
 
-from crdt.errors import BadArguments, PeerError
 from index.scope import Scope
-from peer.api.call import Call, Face
+from peer.api.call import Call
 from peer.exporting.selection import Selection
 from peer.indexing.service import Indexing
 
@@ -48,36 +44,3 @@ async def selected(call: Call, scope: Scope) -> AsyncIterator[Selection]:
     with closing(Selection(call.machine, await indexing.index(), scope)) as selection:
         await indexing.read(selection.choose)
         yield selection
-
-
-def destination(call: Call, given: str, suffixes: tuple[str, ...] = ()) -> Path:
-    if call.face is not Face.CLI or not call.cwd:
-        raise PeerError("Files are written only from the command line.")
-    path = call.path(given)
-    # The background peer writes it, and its standard output is not the caller's.
-    if given == "-" or str(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) or path.is_char_device():
-        raise BadArguments(f"{given} is not a file.", hint="Name a file to write.")
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise BadArguments(f"{given} does not end in {suffixes[0]}.")
-    return path.resolve()
-
-
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise PeerError(f"{path} could not be written: {error.strerror}.") from error
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Give a private file that takes the path's place once it is whole."""
-    with explained(path), tempfile.NamedTemporaryFile(dir=path.parent, prefix=".peer-", delete=False) as aside:
-        try:
-            yield aside
-            aside.flush()
-            os.fsync(aside.fileno())
-            Path(aside.name).replace(path)
-        finally:
-            Path(aside.name).unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from crdt.items import NOTE
 from crdt.log import wall_ms
 from crdt.sessions import CHUNK
-from index.answers import advice, prose, shell
+from index.answers import advice, shell
 from index.answers.advice import Advice
 from index.answers.changes import mark_changed
 from index.answers.digest import digest_of
@@ -23,6 +23,7 @@ from index.search.pertinence import pertinent
 from index.search.request import Request
 from index.signals.verdicts import mark
 from index.sources import SUBAGENT, Source
+from index.wording import listing, shortened
 from peer.capture.service import Capture
 from peer.hooks.contributors import HookCall, Piece, Priority, contributor, key_of
 from peer.hooks.moment import When
@@ -45,7 +46,7 @@ async def decisions(call: HookCall) -> list[Piece]:
         Piece(
             # A note that was cut here can still come whole when a prompt asks for it.
             key=key_of(note.source) + " cut" * (len(note.text) > NOTE_WIDTH),
-            text=prose.shortened(note.text, NOTE_WIDTH),
+            text=shortened(note.text, NOTE_WIDTH),
             reason=f"one of the project's latest {rank.name.lower()}s",
             priority=Priority.DECISION,
             label=rank.name.capitalize(),
@@ -86,9 +87,9 @@ def _recent_work(index: Index, scope: Scope) -> list[Piece]:
     digests = (digest_of(records, source) for source in islice(latest.values(), 2 * RECENT_SESSIONS))
     pieces: list[Piece] = []
     for digest in islice((one for one in digests if one.task and (one.conclusion or one.files)), RECENT_SESSIONS):
-        lines = [prose.shortened(digest.task, 110), prose.shortened(digest.conclusion, 170)]
-        lines += [f"Edited: {prose.shortened(prose.listing(digest.files, 3), 110)}"] * bool(digest.files)
-        lines += [prose.shortened(item, 120) for item in digest.open[: 0 if pieces else 1]]
+        lines = [shortened(digest.task, 110), shortened(digest.conclusion, 170)]
+        lines += [f"Edited: {shortened(listing(digest.files, 3), 110)}"] * bool(digest.files)
+        lines += [shortened(item, 120) for item in digest.open[: 0 if pieces else 1]]
         pieces.append(
             Piece(
                 key=f"recent {key_of(digest.source)}",
@@ -115,7 +116,7 @@ async def relevant(call: HookCall) -> list[Piece]:
         return [
             Piece(
                 key=key_of(hit.source),
-                text=prose.shortened(hit.snippet, HIT_WIDTH),
+                text=shortened(hit.snippet, HIT_WIDTH),
                 reason=f"it bears on the prompt (score {hit.score:.2f})",
                 priority=Priority.ANSWER if hit.source.kind == CHUNK else Priority.DECISION,
                 label=", ".join([f"Earlier {hit.matched or hit.source.kind}", *hit.marks]),

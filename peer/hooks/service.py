@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import marshal
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -16,9 +15,11 @@ from crdt.errors import PeerError
 from crdt.log import wall_ms
 from crdt.messages import Speaker
 from index.reader import printed_id
+from index.wording import counted
 from peer import agents
 from peer.agents.kit.values import UNREADABLE, parse
 from peer.api.call import Face
+from peer.api.exchange import answer_on, request_on
 from peer.capture.places import place_of
 from peer.features import load_all
 from peer.hooks.audit import Audit, Injection, Reason
@@ -43,7 +44,6 @@ MAX_OPEN = 256  # sessions held in memory
 SHARE = 0.8  # of the hook's time that contributors get
 MAX_HELD = 8
 MAX_SCAN = 4 << 20
-HEADER = 4
 SILENT = When.BEFORE_COMPACTION, When.STOP, When.END
 
 Shown = Callable[[], Awaitable[None]]
@@ -100,15 +100,13 @@ class Hooks(Service):
         self._session(call)[1].commit = call.place.commit
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        size = int.from_bytes(await reader.readexactly(HEADER))
-        arguments, caller, payload, seconds = marshal.loads(await reader.readexactly(size))
+        arguments, caller, payload, seconds = await request_on(reader)
         try:
             output, shown = await self._output(arguments, caller, payload, seconds)
         except (PeerError, *UNREADABLE) as error:
             logger.warning("peer hook %s: %s", " ".join(arguments), error)
             output, shown = b"", None
-        message = marshal.dumps((output,))
-        writer.write(len(message).to_bytes(HEADER) + message)
+        await answer_on(writer, output)
         if output and shown and await reader.read(1):
             await shown()
 
@@ -239,7 +237,4 @@ def _summarised(told: Told, transcript: str, summary: bytes) -> bool:
 
 
 def _receipt(composed: Composed) -> str:
-    count = len(composed.pieces)
-    return (
-        f"Peer recalled {count} {'item' if count == 1 else 'items'} for this session. `peer audit` shows what and why."
-    )
+    return f"Peer recalled {counted(len(composed.pieces), 'item')} for this session. `peer audit` shows what and why."

@@ -13,7 +13,7 @@ from peer.agents.kit.values import milliseconds
 from peer.exporting.lines import Name
 from peer.importing.admitting import Admission, Plan
 from peer.importing.deja_names import Names
-from peer.importing.files import counted, decoded, lines_in
+from peer.importing.files import decoded, lines_in, unreadable_skipped
 from peer.importing.places import folder_called
 from peer.importing.report import Report
 from peer.importing.sessions import DEJA, UNKNOWN_CALL
@@ -49,7 +49,7 @@ def plans(files: list[Path], admission: Admission) -> Iterator[Plan]:
     report, sessions = admission.report, dict[tuple[str, str], _Session]()
     report.total = 2 * sum(path.stat().st_size for path in files)
     for number, path in enumerate(files):
-        with counted(report), path.open("rb") as file:
+        with unreadable_skipped(report), path.open("rb") as file:
             for offset, line in lines_in(file, report):
                 report.done += len(line)
                 if not (record := decoded(line, Record, report)):

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 @contextmanager
-def counted(report: Report) -> Iterator[None]:
+def unreadable_skipped(report: Report) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -57,7 +57,7 @@ def decoded(line: bytes, shape: type[T] | Any, report: Report) -> T | Any | None
 
 def records_in(path: Path, shape: type[T], report: Report) -> Iterator[T]:
     if path.is_file():
-        with counted(report), path.open("rb") as file:
+        with unreadable_skipped(report), path.open("rb") as file:
             yield from filter(None, (decoded(line, shape, report) for _, line in lines_in(file, report)))
 
 
@@ -67,7 +67,7 @@ def text_in(path: Path, report: Report) -> str:
         report.skip("symbolic link")
     elif path.is_file():
         if path.stat().st_size <= MAX_TEXT_FILE:
-            with counted(report):
+            with unreadable_skipped(report):
                 return path.read_text("utf-8-sig", "replace")
         else:
             report.skip(f"file over {MAX_TEXT_FILE >> 20} MiB")

@@ -29,6 +29,10 @@ class Origin(Struct):
     store: str | None  # the agent's data folder
     marks: list[str]  # what a reader must know before relying on it
 
+    @property
+    def where(self) -> str | None:
+        return f"{self.project}@{self.branch}" if self.project and self.branch else self.project
+
 
 T = TypeVar("T", bound=Origin)
 

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from crdt.errors import PeerError
 from crdt.sessions import EDIT, Event, Place
-from index.answers import prose
 from index.reader import Index
 from index.sources import Source
+from index.wording import listing
 from peer.capture.places import place_of
 
 MAX_FILE = 4 << 20
@@ -62,7 +62,7 @@ def differences(then: Place, here: Place, events: Sequence[Event]) -> Iterator[s
     if len(commits) > 1 or len(branches) > 1:
         yield f"The session began {_at(then)}; this checkout is {_at(here)}."
     if missing := list(_missing_edits(Path(here.root), events)):
-        yield f"This checkout does not show the session's last edits to {prose.listing(missing, 3)}."
+        yield f"This checkout does not show the session's last edits to {listing(missing, 3)}."
 
 
 def _missing_edits(root: Path, events: Sequence[Event]) -> Iterator[str]:

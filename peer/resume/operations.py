@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from crdt.errors import PeerError
 from crdt.sessions import Place
-from index.answers import prose
 from index.reader import Index, printed_id
+from index.wording import shortened
 from peer import agents
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.copies import Exchange, with_origin
@@ -35,7 +35,7 @@ OPENING_TOKENS = 150  # beyond its first lines
 
 
 def _title_of(agent: str) -> str:
-    return agents.load(agent).title if agent in agents.names() else prose.shortened(agent, 40)
+    return agents.load(agent).title if agent in agents.names() else shortened(agent, 40)
 
 
 def _can_reopen(call: Call, index: Index, history: History, agent: Agent) -> bool:

@@ -12,6 +12,7 @@ from itertools import groupby, takewhile
 
 from crdt.sessions import COMMAND, COMPACTION, EDIT, OUTPUT, PROMPT, READ, REPLY, TOOL, Event
 from index.answers import prose
+from index.wording import listing, shortened
 from peer.agents.kit.copies import Exchange
 from peer.api.untrusted import framed, unframeable
 from peer.tokens import tokens_in
@@ -67,7 +68,7 @@ def _calls(events: Sequence[Event], detail: Detail) -> Iterator[str]:
     calls = [event for event in events if event.kind in (COMMAND, EDIT, TOOL)]
     outputs = {event.answers: event.text for event in events if event.kind == OUTPUT}
     if read := list(dict.fromkeys(event.path or "" for event in events if event.kind == READ)):
-        yield f"Read {prose.listing(read, 20)}"
+        yield f"Read {listing(read, 20)}"
     if earlier := calls[:-MAX_CALLS]:
         yield f"({len(earlier)} earlier calls are left out. {' '.join(_edited(earlier))})"
     for call in calls[-MAX_CALLS:]:
@@ -78,14 +79,14 @@ def _calls(events: Sequence[Event], detail: Detail) -> Iterator[str]:
                 yield from (*_quoted(call.old or "", 40, "-"), *_quoted(call.text, 100, "+"))
         else:
             verb = "Ran" if call.kind == COMMAND else "Called"
-            yield f"{verb} `{prose.shortened(call.text, 300 if detail is Detail.OUTPUT else 140)}`{outcome}"
+            yield f"{verb} `{shortened(call.text, 300 if detail is Detail.OUTPUT else 140)}`{outcome}"
         if call.failed or detail is Detail.OUTPUT:
             yield from _quoted(outputs.get(call.id, ""), 150 if detail is Detail.OUTPUT else 50, "|")
 
 
 def _edited(events: Sequence[Event]) -> list[str]:
     paths = list(dict.fromkeys(event.path or "" for event in events if event.kind == EDIT and not event.failed))
-    return [f"Edited {prose.listing(paths, 20)}."] if paths else []
+    return [f"Edited {listing(paths, 20)}."] if paths else []
 
 
 def _exchange(turn: _Turn, detail: Detail, tokens: int, clean: Callable[[str], str]) -> Exchange:

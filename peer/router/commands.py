@@ -4,8 +4,9 @@ import re
 from collections import Counter
 
 from index.answers.shell import MAX_SCRIPT, family_of, parse
+from index.wording import counted, cut, listing
 from peer.router import failures, searches
-from peer.router.output import Output, Room, counted, cut, ends, filled, listed, quoted
+from peer.router.output import Output, Room, ends, filled, quoted
 
 ERROR_WIDTH = 400
 _COMMIT = re.compile(r"^(?:[*|/\\ ]+ )?commit ([0-9a-f]{7})", re.M)
@@ -99,7 +100,7 @@ def _listing(output: Output, room: Room) -> list[str]:
         line for line in output.lines[: output.stderr_at] if line and not re.fullmatch(r"total \d+\w?|.*:", line)
     ]
     suffixes = Counter(found[0] for entry in entries if (found := re.search(r"(?<=\w)\.\w{1,8}$", entry[-10:])))
-    kinds = listed([f"{count:,} {suffix}" for suffix, count in suffixes.most_common()], room.items)
+    kinds = listing([f"{count:,} {suffix}" for suffix, count in suffixes.most_common()], room.items)
     return [f"{len(entries):,} entries{': ' * bool(kinds)}{kinds}"]
 
 

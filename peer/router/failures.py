@@ -3,11 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice
-from typing import Any
 
-from index.answers.errors import COMPLAINT, VERDICT
+from index.answers.errors import COMPLAINT, VERDICT, multiline
 
 MAX_CANDIDATES = 2000
 _FAILED_TEST = (
@@ -30,17 +28,10 @@ _HARMLESS = re.compile(r"\s*(?:\[\S+\] )?(?:[-=]{3} (?:PASS|RUN|CONT|PAUSE)|ok\s
 _WARNING = re.compile(r"\S+:\d+: (?:warning|note|\w+Warning):")
 
 
-@cache
-def _compiled(pattern: str) -> Any:
-    import re2
-
-    return re2.compile(f"(?m){pattern}".encode())
-
-
 def matching(pattern: str, data: bytes) -> Iterator[int]:
     """Yield the index of each line that matches."""
     index, done, last = 0, 0, -1
-    for match in islice(_compiled(pattern).finditer(data), MAX_CANDIDATES):
+    for match in islice(multiline(pattern).finditer(data), MAX_CANDIDATES):
         index += data.count(b"\n", done, match.start())
         done = match.start()
         if index != last:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from index.wording import counted, cut
 from peer.router.excerpts import lines_of
 from peer.router.settings import Depth
 
@@ -54,18 +55,6 @@ ROOMS: dict[Depth, Room] = {
     "normal": Room(3, 5, 50, 160),
     "deep": Room(12, 15, 200, 240),
 }
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def listed(items: list[str], limit: int) -> str:
-    return ", ".join(items[:limit]) + f" and {len(items) - limit:,} more" * (len(items) > limit)
 
 
 def filled(lines: list[str], indexes: Iterable[int], count: int) -> list[int]:

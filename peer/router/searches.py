@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from peer.router.output import Output, Room, counted, cut, ends, listed, quoted
+from index.wording import counted, cut, listing
+from peer.router.output import Output, Room, ends, quoted
 
 _HIT = re.compile(r"(?:(?!\d+[-:])([^:\n]{1,400}?):)?\d+:")
 _CONTEXT = re.compile(r"[^:]*?-\d+-")
@@ -30,7 +31,7 @@ def facts(output: Output, room: Room) -> list[str]:
     # One hit from each file says more than the first few, which tend to be in one.
     leading = {path: index for index, path in reversed(hits)}
     shown = list(dict.fromkeys([*sorted(leading.values()), *(index for index, _ in hits[: room.items])]))[: room.items]
-    busiest = listed([f"{path} {count:,}" for path, count in files.most_common()], room.items)
+    busiest = listing([f"{path} {count:,}" for path, count in files.most_common()], room.items)
     return [
         counted(len(hits), "hit") + (f" in {counted(len(files), 'file')}" if files else ""),
         *([f"Most in: {busiest}"] if len(files) > 1 else []),

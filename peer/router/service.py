@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import marshal
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +14,7 @@ from crdt.log import wall_ms
 from crdt.secrets import Fingerprint, found_in, masked_text
 from crdt.sessions import session_subject
 from peer.api.call import Call, speaker_of
+from peer.api.exchange import answer_on, request_on
 from peer.api.untrusted import inert
 from peer.capture.places import place_of
 from peer.capture.service import Capture
@@ -32,7 +32,6 @@ logger = logging.getLogger(__name__)
 
 FOLDER, TALLIES = "router", "router tallies"
 DAY_MS = 86_400_000
-HEADER = 4
 SWEEP_SECONDS, SWEEP_BYTES = 3600, 64 << 20
 MAX_READS = 2000
 
@@ -152,8 +151,7 @@ class Router(Service):
                 await asyncio.to_thread(self.shelf.expire)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        size = int.from_bytes(await reader.readexactly(HEADER))
-        caller, depth, fields = marshal.loads(await reader.readexactly(size))
+        caller, depth, fields = await request_on(reader)
         call = Call(self.machine, cwd=caller["cwd"], speaker=speaker_of(caller["environment"]))
         answer: dict[str, Any] = {}  # without a pointer, the caller prints all that it has
         try:
@@ -162,9 +160,7 @@ class Router(Service):
                 answer = {name: getattr(routed, name) for name in routed.__struct_fields__}
         except (PeerError, OSError) as error:
             logger.info("An output was not kept: %s", error)
-        message = marshal.dumps((answer,))
-        writer.write(len(message).to_bytes(HEADER) + message)
-        await writer.drain()
+        await answer_on(writer, answer)
 
 
 def _output_of(stdout: bytes, stderr: bytes, label: bytes, **fields: Any) -> "Output":

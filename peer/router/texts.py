@@ -4,9 +4,10 @@ import re
 from bisect import bisect_right
 from collections import Counter
 
+from index.wording import counted, cut, listing
 from peer.router.excerpts import lines_of
 from peer.router.outline import CODE, PROSE, Symbol, symbols_in
-from peer.router.output import Output, Room, counted, cut, ends, filled, listed, quoted
+from peer.router.output import Output, Room, ends, filled, quoted
 from peer.router.rereads import CHANGED, UNCHANGED
 
 _PLACE = re.compile(r"(?<![\w./-])[\w./-]{1,200}/[\w.-]{1,80}\.[A-Za-z]{1,5}\b|\b[\w-]{1,80}\.[A-Za-z]{1,5}(?=:\d)")
@@ -59,7 +60,7 @@ def _delta(output: Output, symbols: list[Symbol], room: Room) -> str:
     places = dict.fromkeys(
         symbols[at].name if at >= 0 and number <= symbols[at].last else f"line {number}" for number, at in above
     )
-    where = f", in {listed(list(places), room.items)}" if places else ""
+    where = f", in {listing(list(places), room.items)}" if places else ""
     return f"{CHANGED}: {counted(len(added), 'line')} new and {unmatched.total():,} gone{where}."
 
 
@@ -71,6 +72,6 @@ def report_digest(output: Output, _: str, room: Room) -> list[str]:
     return [
         output.extent,
         *_outline("Sections", sections, room.symbols // 3),
-        *([f"Files: {listed(paths, room.items)}"] if paths else []),
+        *([f"Files: {listing(paths, room.items)}"] if paths else []),
         *quoted(lines, sorted({*ends(lines, room.ends, room.ends), *conclusion}), 2 * room.width),
     ]

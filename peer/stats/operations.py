@@ -4,6 +4,7 @@ from typing import Annotated
 from crdt.errors import BadArguments
 from index.reader import Index
 from peer.api.call import Call
+from peer.api.caller_output import destination, written
 from peer.api.operation import Access, Group, Project, described, operation
 from peer.indexing.service import Indexing
 from peer.recall.scopes import Agent, MachineName, Since, scope_of
@@ -52,7 +53,6 @@ async def stats(
 
 async def _write(call: Call, stats: Stats, card: str | None, report: str | None) -> list[str]:
     from peer.exporting.selection import cleaner
-    from peer.exporting.writing import destination, replacing
     from peer.stats import pages
 
     wanted = (card, (".svg",), pages.card), (report, HTML, pages.report)
@@ -61,12 +61,9 @@ async def _write(call: Call, stats: Stats, card: str | None, report: str | None)
     for row in *stats.agents, *stats.machines, *stats.projects:
         row.name = "".join(filter(str.isprintable, clean(row.name)))
 
-    def write() -> None:
-        for path, page in targets.items():
-            with replacing(path) as file:
-                file.write(page(stats).encode())
-
-    await asyncio.to_thread(write)
+    for path, page in targets.items():
+        async with written(call, path) as write:
+            await write((await asyncio.to_thread(page, stats)).encode())
     return list(map(str, targets))
 
 
@@ -84,7 +81,7 @@ async def view(
 
     It is redacted once more, but it is not encrypted, and `peer forget` does not reach it.
     """
-    from peer.exporting.writing import destination, in_steps, replacing, selected
+    from peer.exporting.writing import in_steps, selected
     from peer.stats.pages import viewer
     from peer.stats.viewing import Viewing
 
@@ -92,9 +89,11 @@ async def view(
     scope = scope_of(call, await indexing.caught_up(call.progress), project, agent, machine, since)
     async with selected(call, scope) as selection:
         viewing = await indexing.read(lambda index: Viewing(index, selection))
-        with replacing(path) as written:
-            async for _ in in_steps(written.write(text.encode()) for text in viewer(viewing.memories())):
+        size = 0
+        async with written(call, path) as write:
+            async for step in in_steps(viewer(viewing.memories())):
+                await write(block := "".join(step).encode())
+                size += len(block)
                 call.progress("Writing", viewing.done, viewing.total)
-            size = written.tell()
     sessions = len(selection.sessions)
     return Viewed(str(path), size, sessions, viewing.total - sessions, selection.withheld)

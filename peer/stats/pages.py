@@ -12,6 +12,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
+from index.wording import counted
 from peer.stats.results import Stats
 
 WEEKS, SHADES = 53, 4
@@ -33,7 +34,7 @@ def _templates() -> Environment:
     environment = Environment(loader=PackageLoader("peer.stats"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {
         "grouped": "{:,}".format,
-        "counted": lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
+        "counted": counted,
         "allowed": lambda text: f"sha256-{b64encode(sha256(text.encode()).digest()).decode()}",
     }
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}

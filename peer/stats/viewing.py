@@ -9,6 +9,7 @@ from crdt.sessions import COMMAND, COMPACTION, EDIT, PROMPT, REPLY, Event
 from index.projections.verdicts import rulings
 from index.reader import Index
 from index.sources import SUBAGENT, Source
+from index.wording import one_line
 from peer.api.untrusted import inert
 from peer.exporting.lines import exact_time
 from peer.exporting.selection import Selection
@@ -56,7 +57,7 @@ class Viewing:
         return {
             "id": origin.id,
             "kind": SUBAGENT if source.relation == SUBAGENT else source.kind,
-            "title": " ".join(title[: 4 * MAX_TITLE].split())[:MAX_TITLE],
+            "title": one_line(title, MAX_TITLE),
             "time": exact_time(source.ended).isoformat() if source.ended else "",
             "marks": origin.marks + ([ruling.verdict.state] if ruling else []),
             **{name: self._text(getattr(origin, name)) for name in ("agent", "project", "machine")},

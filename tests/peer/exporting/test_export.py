@@ -1,6 +1,7 @@
 import json
 import random
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -175,8 +176,10 @@ async def test_a_damaged_or_forged_export_gives_what_is_sound(laptop, local):
     [
         ("export mine.txt", "Replace"),
         ("export . --format markdown", "there already"),
-        ("export no/such.jsonl", "No such file"),
-        ("export /dev/stdout", "not a file"),
+        ("export no/such.jsonl", "no folder"),
+        ("export /dev/stderr", "not a file"),
+        ("export - --format markdown", "Only JSONL"),
+        ("import ~nobody-here/x", "does not exist"),
         ("view mine.txt", r"\.html"),
         ("import missing", "does not exist"),
         ("import mine.txt", "no format"),
@@ -189,3 +192,16 @@ async def test_a_wrong_path_is_explained_and_nothing_is_lost(local, line, cause)
     with pytest.raises(PeerError, match=cause):
         await laptop(line)
     assert (laptop.home / "mine.txt").read_text() == "mine" and not list(laptop.home.glob(".peer-*"))
+
+
+def test_a_pipe_gets_the_export_and_nothing_else(machines):
+    laptop = machines("laptop")
+    write_session(laptop.home, "claude", STEPS, session="one")
+    laptop.run("index")
+
+    piped = laptop.run("export").stdout
+
+    assert not list(laptop.home.glob("*.jsonl")) and laptop.run("export", "-").stdout == piped
+    assert laptop.run("export", "-", "--json", check=False).returncode
+    file = Path(laptop.json("export")["path"])
+    assert file.read_text() == piped and "结账" in piped and stat.S_IMODE(file.stat().st_mode) == 0o600
