@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from glob import escape
+from hashlib import md5
 from pathlib import Path, PurePosixPath
 from typing import Any
 from zlib import crc32
@@ -30,7 +31,9 @@ _QUERY = re.compile(r"<user_query>(.*)</user_query>", re.S)
 _ADDED = re.compile(r"\s*<[a-z_]+>")
 _TIME = re.compile(r"<timestamp>\w+, (\w{3})\w* (\d+), (\d{4}), (\d+):(\d\d) ([AP])M \(UTC(?:([+-])(\d+):?(\d\d)?)?\)")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
-_STATUS = re.compile(r"Exit code: (-?\d{1,10})\s*(?:Command output:\s*```\n(.*)\n```)?", re.S)
+_STATUS = re.compile(
+    r"(?:Exit code:|Finished with exit code) (-?\d{1,10})\.?\s*(?:Command output:\s*```\n(.*)\n```)?", re.S
+)
 _MESSAGE_ID = b"\x0a\x20"  # field 1 of the root blob, 32 bytes long
 _PLAIN = re.compile(r"(user|assistant):|\[(Thinking|Tool call|Tool result)\] ?(.*)")
 
@@ -105,7 +108,7 @@ def read_store(db: sqlite3.Connection, key: str, out: Transcript) -> None:
         chat, messages = _stored(db, out)
         out.session(id)
         named = (re.search("^Workspace Path: (.+)", one.text or "", re.M) for two in messages[:3] for one in two.blocks)
-        out.place(_cwd(out.path) or next((found[1] for found in named if found), None))
+        out.place(_cwd(out.path) or next((found[1] for found in named if found), None) or _hashed(out.path, messages))
         _write(chat, messages, _results(id, messages), out)
 
 
@@ -194,13 +197,21 @@ def _folder_of(project: Path, messages: list[Message]) -> str | None:
     """A project's name is its path with every odd character lost. Find a folder that would have got that name."""
     if trusted := text_of((load_optional(project / ".workspace-trusted", dict) or {}).get("workspacePath")):
         return trusted
-    used = (value for one in messages for block in one.blocks for value in tools.fields_of(block.input).values())
-    for path in used:
-        if isinstance(path, str) and path.startswith("/") and len(path) < 1024:
-            for folder in map(str, (path, *PurePosixPath(path).parents)):
-                if _slug(folder) == project.name:
-                    return folder
-    return next(_on_disk(Path("/"), project.name), None)
+    used = (folder for folder in _folders_used(messages) if _slug(folder) == project.name)
+    return next(used, None) or next(_on_disk(Path("/"), project.name), None)
+
+
+def _hashed(store: Path, messages: list[Message]) -> str | None:
+    """The first versions name a chat's folder only by its MD5 sum."""
+    sums = ((md5(one.encode(), usedforsecurity=False).hexdigest(), one) for one in _folders_used(messages))
+    return next((folder for name, folder in sums if name == store.parent.parent.name), None)
+
+
+def _folders_used(messages: list[Message]) -> Iterator[str]:
+    for block in (block for message in messages for block in message.blocks):
+        for path in tools.fields_of(block.input or block.args).values():
+            if isinstance(path, str) and path.startswith("/") and len(path) < 1024:
+                yield from map(str, (path, *PurePosixPath(path).parents))
 
 
 def _on_disk(top: Path, slug: str) -> Iterator[str]:

@@ -194,8 +194,12 @@ def _act(item: Item, waiting: list[ToolCall], has_rounds: bool, metadata: Metada
     elif item.kind == "textEditGroup":
         out.edit([(path_of(item.uri), text_of(item.edits), "")])
     elif item.tool_id:
-        shown = item.invocation_message
-        out.tool(item.tool_id, text_of(shown.get("value") if isinstance(shown, dict) else shown))
+        shown = tools.fields_of(item.invocation_message)
+        named = next(iter(tools.fields_of(shown.get("uris")).values()), None)
+        if item.tool_id == "copilot_readFile" and (path := path_of(named)):
+            out.read(path)
+        else:
+            out.tool(item.tool_id, text_of(shown.get("value") or shown.get("input")))
 
 
 def _reference(item: Item) -> str:

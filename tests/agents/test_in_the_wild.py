@@ -1,6 +1,7 @@
 """Shapes that people's real files have, and that the agents' documentation does not show."""
 
 import json
+from hashlib import md5
 
 from tests.agents.formats import CWD, FORMATS, story
 from tests.agents.formats.story import SESSION
@@ -93,3 +94,54 @@ def test_zed_without_a_total_counts_its_requests(tmp_path):
     (used,) = captured("zed", lay_out(tmp_path, {"threads/threads.db": {"threads": [row]}})).session.of("usage")
 
     assert (used.tokens.input, used.tokens.output) == (12, 2)
+
+
+def test_cursors_sketch_of_an_edit_gives_way_to_its_diff(tmp_path):
+    files = FILES["cursor"](story(1))
+    call = files["globalStorage/state.vscdb"]["cursorDiskKV"][4]["value"]["toolFormerData"]
+    call |= {"params": {"relativeWorkspacePath": "cart.py", "contents": "// ..."}, "rawArgs": {"code_edit": "// ..."}}
+    (edit,) = captured("cursor", lay_out(tmp_path, files)).session.of("edit")
+
+    assert (edit.text, edit.old) == ("b = 0", "a = 0")
+
+
+def test_the_first_stores_of_cursors_cli(tmp_path):
+    patch = f"*** Begin Patch\n*** Update File: {CWD}/a.py\n@@\n-1\n+2\n*** End Patch"
+    calls = {
+        "Shell": {"command": "make"},
+        "ApplyPatch": {"file_path": f"{CWD}/a.py", "patch_content": patch},
+        "MultiStrReplace": {"file_path": f"{CWD}/b.py", "edits": [{"old_string": "3", "new_string": "4"}]},
+    }
+    blocks = [{"type": "tool-call", "toolCallId": name, "toolName": name, "args": one} for name, one in calls.items()]
+    blocks.append({"type": "tool-result", "toolCallId": "Shell", "result": "Finished with exit code 2.\n\nstdout: no"})
+    blobs = {"root": b"\x0a\x20" + bytes(32), bytes(32).hex(): {"role": "assistant", "content": blocks}}
+    meta = {"key": "0", "value": json.dumps({"latestRootBlobId": "root"}).encode().hex()}
+    tables = {"meta": [meta], "blobs": [{"id": id, "data": data} for id, data in blobs.items()]}
+    store = f"chats/{md5(CWD.encode(), usedforsecurity=False).hexdigest()}/{SESSION}/store.db"
+    session = captured("cursor", lay_out(tmp_path, {store: tables})).session
+
+    assert (session.place.root, commands(session)) == (CWD, [("make", 2, "stdout: no")])
+    assert [(one.path, one.old, one.text) for one in session.of("edit")] == [("a.py", "1", "2"), ("b.py", "3", "4")]
+
+
+def test_a_cancelled_turn_in_vs_code_still_has_its_reads(tmp_path):
+    shown = {"value": "Reading", "uris": {"file:///a.py#1-1": {"path": "/a.py", "fragment": "1-1"}}}
+    item = {"kind": "toolInvocationSerialized", "toolId": "copilot_readFile", "invocationMessage": shown}
+    files = {"workspaceStorage/w/chatSessions/s.json": {"requests": [{"message": "Look", "response": [item]}]}}
+
+    assert captured("vscode", lay_out(tmp_path, files)).session.story == [("prompt", "Look"), ("read", "/a.py")]
+
+
+def test_what_a_person_tells_roo_code_on_approving_or_refusing_is_a_prompt(tmp_path):
+    def turn(command, status, feedback, printed=""):
+        said = json.dumps({"status": status, "feedback": feedback}, separators=(",", ":")) + printed
+        use = {"type": "tool_use", "id": command, "name": "execute_command", "input": {"command": command}}
+        yield {"role": "assistant", "content": [use]}
+        yield {"role": "user", "content": [{"type": "tool_result", "tool_use_id": command, "content": said}]}
+
+    ran = "\n\nCommand executed in terminal within working directory '/w'. Exit code: 0\nOutput:\nbuilt"
+    messages = [*turn("npm i", "denied", 'Use "pnpm"'), *turn("make", "approved", "Only once", ran)]
+    session = captured("roo", lay_out(tmp_path, {"tasks/1/api_conversation_history.json": messages})).session
+
+    assert session.texts("prompt") == ['Use "pnpm"', "Only once"]
+    assert [(one.failed, one.exit, one.text) for one in session.of("output")] == [(True, None, ""), (False, 0, "built")]

@@ -29,6 +29,7 @@ _RESULT = re.compile(r"\[\w+(?:[ :].{0,20000}?)?\] Result:\s*", re.S)
 _TYPED = re.compile(r"^<(task|feedback|answer|user_message)>\s*(.*?)\s*(?:</\1>|\Z)", re.S | re.M)
 _HARNESS = "<environment_details>", "[ERROR]", "[TASK RESUMPTION]", "# TODO LIST", "# task_progress", "<file_content"
 _FAILURE = re.compile(r'The tool execution failed|The user denied|Error |\{"status": ?"(?:error|denied)"')
+_FEEDBACK = re.compile(r'\{"status":"(?:denied|approved|guidance)","feedback":".*\}\s*')  # Roo Code's
 _STATUS = re.compile(r"Command (?:executed|failed|execution was)[^\n]*(?:\n[^\n]*Exit code[^\n]*)?\s*(?:Output:\n)?")
 
 
@@ -159,6 +160,8 @@ def _user(blocks: list[Block], out: Transcript) -> None:
         text = texts.pop(0)
         if heading := _RESULT.match(text):
             _result(None, text[heading.end() :] or (texts.pop(0) if texts else ""), False, out)
+        elif _FEEDBACK.match(text):
+            out.prompt(_feedback(text)[0])
         elif typed := _TYPED.search(text):
             out.prompt(typed[2])
         elif len(blocks) == 1 and not text.lstrip().startswith(_HARNESS):
@@ -168,11 +171,17 @@ def _user(blocks: list[Block], out: Transcript) -> None:
 def _result(id: str | None, text: str, failed: bool, out: Transcript) -> None:
     kind, status = out.awaited(id), None
     failed = failed or bool(_FAILURE.match(text))
+    feedback, text = _feedback(text)
     # What a file or a command holds is not the person's, whatever its tags.
     typed = _TYPED.search(text) if kind not in (READ, COMMAND) or "following feedback:" in text else None
     if kind == COMMAND and (heading := _STATUS.match(text)):
         status, text = tools.exit_in(heading[0]), text[heading.end() :]
     if kind or not typed:
         out.result(id, text.replace(typed[0], "") if typed else text, exit=status, failed=failed)
-    if typed:
-        out.prompt(typed[2])
+    out.prompt(typed[2] if typed else feedback)
+
+
+def _feedback(text: str) -> tuple[str, str]:
+    """Take what the person wrote on approving or refusing a call off the start of its result."""
+    found = _FEEDBACK.match(text)
+    return (text_of(tools.fields_of(found[0]).get("feedback")), text[found.end() :]) if found else ("", text)

@@ -192,7 +192,7 @@ def _alike(one: list[str], other: list[str]) -> int:
 
 
 def _changes(path: str, fields: Mapping[str, Any], result: Mapping[str, Any]) -> list[Change]:
-    if "old_string" in fields or "edits" in fields or "contents" in fields:
+    if "old_string" in fields or "edits" in fields or ("contents" in fields and "code_edit" not in fields):
         return []  # the arguments say it exactly
     chunks = tools.fields_of(result.get("diff")).get("chunks") or ()
     diffs = (text_of(chunk.get("diffString")) for chunk in chunks)

@@ -20,10 +20,12 @@ READS = frozenset("read read_file readfile view view_file notebookread read_file
 EDITS = frozenset(
     "edit multiedit multi_edit write notebookedit create create_file edit_file write_file write_to_file replace editor"
     " str_replace strreplace search_replace search_and_replace replace_string_in_file single_find_and_replace"
-    " create_new_file edit_existing_file insert_edit_into_file insert_content edit_file_v2".split()
+    " create_new_file edit_existing_file insert_edit_into_file insert_content edit_file_v2"
+    " multistrreplace".split()
 )
 PATCHES = frozenset("apply_patch applypatch patch".split())
 
+_PATCH = "input", "patch", "patchText", "patch_content"
 _ROUTED = {"run": "shell", "read": "read"}  # Peer's own tools that stand in for an agent's
 _PATH = "file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file", "filepath", "targetFile"
 _OLD = "old_string", "oldString", "old_str", "old_text", "oldText"
@@ -48,7 +50,7 @@ def call(out: Transcript, name: str, arguments: object, id: str | None = None) -
         return out.read(path, id)
     if known in EDITS and (changes := _changes(fields)):
         return out.edit(changes, id)
-    if known in PATCHES and (changes := changes_of_patch(_first(fields, ("input", "patch", "patchText")) or "")):
+    if known in PATCHES and (changes := changes_of_patch(_first(fields, _PATCH) or "")):
         return out.edit(changes, id)
     own = "mcp" in known and (_first(fields, _SERVER) or "").rpartition("-")[2] == "peer"
     return out.tool(name, described(fields), id, own=own)
