@@ -45,10 +45,10 @@ def marked(replica: Replica) -> set[bytes]:
 
 async def leave(log: Log) -> None:
     """Become a new device that keeps the personal entries as content, and none of their authors' authority."""
-    heir, suspect, rescued = DeviceKey(), marked(log), log.store.quarantined()
+    heir, suspect, rescued = DeviceKey(), marked(log), log.store.quarantined_subjects()
     adoption = Adoption([head for author in sorted(log.personal.authors) for head in _tips(log, author, suspect)])
     # What was rightly forgotten stays so. What a suspect or a bulk tombstone took comes back.
-    forgotten = log.erasers.by_subject.keys() - {entry.header.subject for entry in rescued}
+    forgotten = log.erasers.by_subject.keys() - set(rescued)
     erasers = [entry for subject in sorted(forgotten) for entry in log.erasers.of(subject) if entry.hash not in suspect]
     first = [statement_draft(card_of(heir, log.name)), statement_draft(adoption), *_repeated(log, erasers)]
     await log.take_key(heir, first, [space for space in log.shared_with(log.me) if space != PERSONAL])

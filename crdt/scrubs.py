@@ -78,14 +78,23 @@ def scrubbing(replica: Replica, subject: bytes, fingerprints: Sequence[Fingerpri
         elif content := content_of(entry):
             copies.setdefault((_original(replica, entry), len(content)), []).append(entry)
     groups = [(entries, _reissue(entries, fingerprints, time)) for entries in items.values()]
-    groups += [(entries, _copy(original, entries, fingerprints)) for (original, _), entries in copies.items()]
+    reissued = {
+        drafts[-1].space: drafts[-1].generation for one, drafts in groups if drafts and _may_erase(replica, one)
+    }
+    for (original, _), entries in copies.items():
+        # An item's tombstone takes all of its subject along, such as the message that suggested a task.
+        groups.append((entries, _copy(original, entries, fingerprints, reissued.get(entries[0].header.space))))
     for entries, drafts in groups:
-        roster = replica.rosters[entries[0].header.space]
-        if replica.me in roster.authors and all(roster.may_erase(replica.me, e.header.author) for e in entries):
+        if _may_erase(replica, entries):
             plan.drafts += drafts
         elif drafts:
             plan.barred = True
     return plan
+
+
+def _may_erase(replica: Replica, entries: list[Entry]) -> bool:
+    roster = replica.rosters[entries[0].header.space]
+    return replica.me in roster.authors and all(roster.may_erase(replica.me, one.header.author) for one in entries)
 
 
 def _original(replica: Replica, entry: Entry) -> bytes:
@@ -98,23 +107,22 @@ def _original(replica: Replica, entry: Entry) -> bytes:
     return entry.hash
 
 
-def _copy(original: bytes, entries: list[Entry], fingerprints: Sequence[Fingerprint]) -> list[Draft]:
-    first, scrubs = (
-        entries[0],
-        [scrub for entry in entries if entry.header.kind == SCRUB and (scrub := _scrub_in(entry))],
-    )
+def _copy(original: bytes, entries: list[Entry], fingerprints: Sequence[Fingerprint], into: int | None) -> list[Draft]:
+    """`into` is a later generation, in which the entry must stand again even if it holds no secret."""
+    first = entries[0]
+    scrubs = [scrub for entry in entries if entry.header.kind == SCRUB and (scrub := _scrub_in(entry))]
     content = content_of(first)
     ranges = {found for scrub in scrubs for found in scrub.ranges}
     ranges.update(found for entry in entries for found in found_in(content_of(entry), fingerprints))
-    if not ranges or (len(scrubs) == len(entries) and all(set(scrub.ranges) == ranges for scrub in scrubs)):
+    is_masked = len(scrubs) == len(entries) and all(set(scrub.ranges) == ranges for scrub in scrubs)
+    if into is None and (is_masked or not ranges):
         return []
     kind, author = (scrubs[0].kind, scrubs[0].author) if scrubs else (first.header.kind, first.header.author)
     earlier = (hash_ for entry in entries for hash_ in (*entry.header.replaces, entry.hash))
     body = pack(Scrub(kind, author, sorted(ranges), compress(masked(content, ranges))))
-    header = first.header
-    return [
-        Draft(SCRUB, header.subject, body, header.space, header.generation, tuple(dict.fromkeys([original, *earlier])))
-    ]
+    generation = max(into or 0, *(entry.header.generation for entry in entries))
+    replaces = tuple(dict.fromkeys([original, *earlier]))
+    return [Draft(SCRUB, first.header.subject, body, first.header.space, generation, replaces)]
 
 
 def _reissue(entries: list[Entry], fingerprints: Sequence[Fingerprint], time: int) -> list[Draft]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from crdt.entry import derived_subject
+from crdt.entry import derived_subject, digest
 
 FINGERPRINT = "fingerprint"
 FINGERPRINTS = derived_subject(FINGERPRINT)
@@ -52,6 +52,11 @@ def fingerprint_of(secret: bytes, time: int) -> Fingerprint:
     return Fingerprint(key, len(secret), checksum, _digest(key, secret), time)
 
 
+def identity_of(fingerprints: Iterable[Fingerprint]) -> bytes:
+    """Return what changes whenever a secret is added."""
+    return digest(b"".join(sorted(fingerprint.digest for fingerprint in fingerprints)))
+
+
 def found_in(data: bytes, fingerprints: Iterable[Fingerprint]) -> list[Range]:
     return [found for fingerprint in fingerprints for found in fingerprint.find(data)]
 
@@ -64,5 +69,5 @@ def masked(data: bytes, ranges: Iterable[Range]) -> bytes:
 
 
 def masked_text(text: str, fingerprints: Iterable[Fingerprint]) -> str:
-    data = text.encode()
+    data = text.encode(errors="surrogatepass")
     return masked(data, found_in(data, fingerprints)).decode(errors="replace")

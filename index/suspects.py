@@ -3,7 +3,8 @@
 import sqlite3
 
 from crdt.entry import Header
-from crdt.erasure import SCRUB
+from crdt.erasure import REISSUES, SCRUB
+from crdt.items import ITEM
 from crdt.keys import DeviceId
 from crdt.membership import marked
 from crdt.replica import Replica
@@ -27,6 +28,7 @@ class Suspects:
 
     def notice(self, header: Header) -> None:
         """Any entry about an item or a session can make its source anew, without the flag."""
+        self._stale |= bool(self._cut and header.generation & REISSUES)
         self._stale |= header.kind in STATEMENTS or header.author in self._cut or self._flagged(header.subject)
 
     def _flagged(self, subject: bytes) -> bool:
@@ -40,7 +42,9 @@ class Suspects:
         hashes = marked(replica)
         self.db.execute("UPDATE sources SET suspect = 0 WHERE suspect")
         for subject in {held.entry.header.subject for held in map(self.store.holding, hashes) if held}:
-            written = set()
+            # An item's update lives on in a reissue, though it is erased itself.
+            headers = (held.entry.header for held in self.store.holdings_of(subject) if held.entry.hash in hashes)
+            written = {(header.space, header.author) for header in headers if header.kind.startswith(ITEM)}
             for record in self.store.records_of(subject):
                 entry = record.entry
                 copied = entry.header.replaces[:1] if entry.header.kind == SCRUB else ()

@@ -74,7 +74,9 @@ def item_drafts(
         bodies = _first_updates(time or wall_ms(), text, fields, writer, alike=alike)
         return [Draft(kind, subject, body, space) for body in bodies]
     drafts = []
-    for held, entries in copies.items():
+    # Any member can start a copy under a subject that they know. It must not draw out the edits to one's own.
+    own = {held: one for held, one in copies.items() if any(e.header.author in replica.personal.authors for e in one)}
+    for held, entries in (own or copies).items():
         if replica.rosters[held].local or replica.me in replica.rosters[held].members:
             generation = entries[0].header.generation
             base = (seen or {}).get(held)

@@ -5,7 +5,9 @@ from typing import TypeVar
 
 import msgspec
 
-from crdt.entry import SpaceId
+from crdt.entry import Header, SpaceId
+from crdt.erasure import REISSUES
+from crdt.keys import DeviceId
 from crdt.messages import Speaker
 from crdt.sessions import Place
 from crdt.store import Record
@@ -45,6 +47,18 @@ def _refresh(batch: Batch, subject: bytes) -> None:
         _add(batch, [record for record in records if record.entry.header.generation == generation])
 
 
+def _reissued(batch: Batch, first: Header) -> set[DeviceId]:
+    """Return who wrote an item before a secret was masked in it. Their words are now under the masker's name."""
+    if (earliest := first.generation & ~REISSUES) == first.generation:
+        return set()
+    headers = (held.entry.header for held in batch.store.holdings_of(first.subject))
+    return {
+        header.author
+        for header in headers
+        if header.kind.startswith(ITEM) and header.space == first.space and header.generation >= earliest
+    }
+
+
 def _add(batch: Batch, records: list[Record]) -> None:
     from crdt.items import read_item  # pycrdt is slow to import
 
@@ -66,7 +80,9 @@ def _add(batch: Batch, records: list[Record]) -> None:
         session=speaker.session,
         branch=place.branch if place else "",
         said=len(item.text),
-        editors=b"".join(sorted({record.entry.header.author for record in records} - {first.author})),
+        editors=b"".join(
+            sorted({*(record.entry.header.author for record in records), *_reissued(batch, first)} - {first.author})
+        ),
     )
     add_source(batch.db, source)
     fields = msgspec.msgpack.encode(item.fields)

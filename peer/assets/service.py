@@ -9,12 +9,13 @@ from weakref import WeakValueDictionary
 
 from crdt.assets import USE, Use
 from crdt.body import pack
-from crdt.entry import Draft, SpaceId, digest
+from crdt.entry import Draft, SpaceId
 from crdt.erasure import Tombstone
 from crdt.errors import Malformed, PeerError
 from crdt.forgetting import ATTACHED, attached, tombstones
 from crdt.log import wall_ms
 from crdt.messages import Speaker
+from crdt.secrets import identity_of
 from crdt.store import Store
 from index.scope import EVERYTHING, Scope
 from index.sources import Source
@@ -85,7 +86,7 @@ class Assets(Service):
         log, indexing = self.machine.log, self.machine.service(Indexing)
         if not log.fingerprints:
             return
-        secrets = digest(b"".join(sorted(one.digest for one in log.fingerprints)))
+        secrets = identity_of(log.fingerprints)
         for stored in stored_assets(await indexing.caught_up(), EVERYTHING):
             subject = stored.source.subject
             if log.generation(attached(subject)) is None or log.store.local(CLEARED, subject.hex(), bytes) == secrets:

@@ -127,6 +127,9 @@ async def leave(call: Call, *, yes: Yes = False) -> Left:
     log = call.machine.log
     names = names_of(log)
     others = sorted(names[key] for key in log.personal.members - keys_of_machine(log, log.me))
-    await call.confirm(f"Take a new key and stop syncing with {', '.join(others) or 'any other machine'}?", yes=yes)
+    question = f"Take a new key and stop syncing with {', '.join(others) or 'any other machine'}?"
+    if rescued := len(log.store.quarantined_subjects()):
+        question += f" The {rescued:,} sessions that another machine erased in bulk will come back."
+    await call.confirm(question, yes=yes)
     await membership.leave(log)
     return Left(log.me.hex(), others)

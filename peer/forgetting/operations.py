@@ -11,7 +11,7 @@ from crdt.body import pack
 from crdt.entry import Draft, Entry
 from crdt.erasure import SCRUB, TOMBSTONE, Tombstone
 from crdt.errors import BadArguments, Malformed, PeerError
-from crdt.forgetting import ATTACHED, attached, fresh_start, may_forget, tombstones_with_attached
+from crdt.forgetting import ATTACHED, attached, fresh_start, may_forget
 from crdt.log import wall_ms
 from crdt.replica import Replica
 from crdt.secrets import FINGERPRINT, FINGERPRINTS, MAX_SECRET, Fingerprint, found_in
@@ -25,11 +25,12 @@ from peer.capture.service import Capture
 from peer.devices.names import names_of
 from peer.forgetting.secrets import fingerprints_of, scans, spellings
 from peer.forgetting.service import Forgetting
-from peer.forgetting.targets import still_holding, with_subagents
+from peer.forgetting.targets import still_holding, tombstones_for, with_subagents
 from peer.indexing.service import Indexing
 from peer.net.service import Network
 from peer.recall.results import Origin, Origins
 from peer.recall.scopes import projects_named
+from peer.spaces.rules import RULES
 from peer.times import moment
 
 NAMED_IN_QUESTION = 5
@@ -87,6 +88,8 @@ async def forget(
         return await _forget_secret(call, dry_run, yes)
     index, log = await call.machine.service(Indexing).caught_up(call.progress), call.machine.log
     chosen = with_subagents(index, _of_project(call, index, project) if project else map(index.resolve, ids))
+    if any(source.subject == RULES for source in chosen):
+        raise PeerError("That is the list of rules for spaces.", hint="Remove one with `peer space unassign`.")
     barred = {source.subject for source in chosen if not may_forget(log, source.subject)}
     # Of a session that a teammate holds too, one's own copy can still go.
     going = [one for one in chosen if one.subject not in barred or log.me in _authors(log, one.subject)]
@@ -102,12 +105,7 @@ async def forget(
     )
     if not dry_run:
         await call.confirm(f"Erase {_named(result.forgotten)} from every machine, for good?", yes=yes)
-
-        def plan() -> list[Draft]:
-            notes = ((one.subject, Tombstone(one.kind, wall_ms(), one.agent * (one.kind == CHUNK))) for one in going)
-            return [draft for subject, note in notes for draft in tombstones_with_attached(log, subject, note)]
-
-        written = await log.append_planned(plan)
+        written = await log.append_planned(lambda: tombstones_for(log, going))
         await call.machine.service(Forgetting).enforce(call.progress)
         result.untold = await _untold(call, written)
     return result
@@ -155,7 +153,7 @@ async def _forget_secret(call: Call, dry_run: bool, yes: bool) -> Forgotten:
         pairs = zip(spellings(text), fingerprints, strict=True)
         fresh = [one for form, one in pairs if (0, len(form)) not in found_in(form, log.fingerprints)]
         before = log.store.last_arrival()
-        await log.append([Draft(FINGERPRINT, FINGERPRINTS, pack(fingerprint)) for fingerprint in fresh])
+        await log.append([Draft(FINGERPRINT, FINGERPRINTS, pack(one), generation=0) for one in fresh])
         await machine.service(Forgetting).enforce(call.progress)
         scrubs = [one for subject in subjects for one in log.erasers.of(subject)]
         written = [entry for arrival, entry in log.store.records_of(FINGERPRINTS) if arrival > before or not fresh]
@@ -201,7 +199,7 @@ async def _erased(call: Call) -> ErasedList:
         for id_, kind, time, entries in sorted(rows, key=lambda row: -row[2])
     ]
     ends = store.quarantine_ends()
-    return ErasedList(erased, len({one.header.subject for one in store.quarantined()}), moment(ends) if ends else None)
+    return ErasedList(erased, len(store.quarantined_subjects()), moment(ends) if ends else None)
 
 
 @operation("unforget", Group.PRIVACY, Access.ADMIN)

@@ -63,6 +63,13 @@ async def scans(
         after = found.arrival
 
 
+def in_quarantine(log: Path, fingerprints: Sequence[Fingerprint]) -> list[bytes]:
+    """Return the entries that are kept for rescue, and hold a secret."""
+    with closing(Store.open(log)) as store:
+        kept = (entry for subject in store.quarantined_subjects() for entry in store.quarantined_of(subject))
+        return [entry.hash for entry in kept if found_in(content_of(entry), fingerprints)]
+
+
 def _scan(log: Path, fingerprints: Sequence[Fingerprint], after: int, last: int) -> Scan:
     with closing(Store.open(log)) as store:
         records = store.records_after(after, BATCH_BYTES)

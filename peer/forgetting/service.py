@@ -7,16 +7,17 @@ from functools import partial
 
 from msgspec import Struct, structs
 
-from crdt.entry import Draft, digest
+from crdt.entry import Draft
 from crdt.erasure import SCRUB
 from crdt.errors import PeerError
 from crdt.log import wall_ms
-from crdt.scrubs import content_of, scrubbing
-from crdt.secrets import found_in
+from crdt.scrubs import scrubbing
+from crdt.secrets import identity_of
 from crdt.transaction import Change
 from peer import home
-from peer.forgetting.secrets import scans
-from peer.indexing.service import Progress
+from peer.forgetting.secrets import in_quarantine, scans
+from peer.forgetting.targets import orphans, tombstones_for
+from peer.indexing.service import Indexing, Progress
 from peer.machine import Machine, Service
 
 DONE = "forgetting", "done"
@@ -58,11 +59,10 @@ class Forgetting(Service):
         async with self._working:
             before = log.store.local(*DONE, Done) or Done()
             done = await self._scrub(before, progress)
-            tainted = self._tainted_quarantine() if log.fingerprints and log.store.quarantine_ends() else []
-            if tainted:
-                await log.amend(released=tainted)
+            if log.store.last_erasure() > done.erasure:
+                await self._forget_orphans(progress)
             erasure, expired = log.store.last_erasure(), (log.store.quarantine_ends() or wall_ms() + 1) <= wall_ms()
-            if erasure > done.erasure or done.secrets != before.secrets or tainted or expired:
+            if erasure > done.erasure or done.secrets != before.secrets or expired:
                 if progress:
                     progress("Erasing", 0, 0)
                 await self._purge_files()
@@ -79,7 +79,7 @@ class Forgetting(Service):
             copied = [key for key, found in erasers if sum(one.header.kind == SCRUB for one in found.values()) > 1]
             await self._scrub_subjects(copied)
             return done
-        secrets = digest(b"".join(sorted(fingerprint.digest for fingerprint in fingerprints)))
+        secrets = identity_of(fingerprints)
         arrival = done.arrival if secrets == done.secrets else 0
         async for scan in scans(self.machine, fingerprints, arrival, progress):
             await self._scrub_subjects(scan.holding | scan.scrubbed)
@@ -95,16 +95,19 @@ class Forgetting(Service):
         for subject in subjects:
             await log.append_planned(partial(plan, subject))
 
-    def _tainted_quarantine(self) -> list[bytes]:
-        log = self.machine.log
-        return [entry.hash for entry in log.store.quarantined() if found_in(content_of(entry), log.fingerprints)]
+    async def _forget_orphans(self, progress: Progress | None) -> None:
+        log, index = self.machine.log, await self.machine.service(Indexing).caught_up(progress)
+        await log.append_planned(lambda: tombstones_for(log, orphans(index, log)))
 
     async def _purge_files(self) -> None:
+        log = self.machine.log
+        if log.fingerprints and log.store.quarantine_ends():
+            await log.amend(released=await asyncio.to_thread(in_quarantine, self.machine.log_path, log.fingerprints))
         await self.machine.purge()
         for path in self.machine.folder.glob(f"{home.DIAGNOSTICS}*"):
             path.write_bytes(b"")  # an error may quote what caused it
         for _ in range(CHECKPOINT_TRIES):
-            if await self.machine.log.purge():
+            if await log.purge():
                 return
             await asyncio.sleep(0.1)
         raise PeerError("Erased text is still in the log's journal, which another program holds open.")

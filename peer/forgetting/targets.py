@@ -2,8 +2,13 @@
 
 from collections.abc import Iterable
 
+from crdt.entry import Draft
+from crdt.erasure import UNFORGET, Tombstone
+from crdt.forgetting import tombstones_with_attached
 from crdt.items import NOTE
-from crdt.sessions import CHUNK
+from crdt.log import wall_ms
+from crdt.replica import Replica
+from crdt.sessions import CHUNK, session_subject
 from index.reader import Index
 from index.sources import SUBAGENT, Source
 
@@ -23,11 +28,30 @@ def with_subagents(index: Index, chosen: Iterable[Source]) -> list[Source]:
     return list(found.values())
 
 
+def tombstones_for(replica: Replica, sources: Iterable[Source]) -> list[Draft]:
+    notes = ((one.subject, Tombstone(one.kind, wall_ms(), one.agent * (one.kind == CHUNK))) for one in sources)
+    return [draft for subject, note in notes for draft in tombstones_with_attached(replica, subject, note)]
+
+
+def orphans(index: Index, replica: Replica) -> list[Source]:
+    """Return the subagents of forgotten sessions that the forgetting machine had not heard of yet."""
+    rescuable = set(replica.store.quarantined_subjects())
+
+    def is_orphan(source: Source) -> bool:
+        parent = session_subject(source.agent, source.parent)
+        spared = any(one.header.kind == UNFORGET for one in replica.erasers.of(source.subject))
+        return replica.generation(parent) is None and parent not in rescuable and not spared
+
+    own = (one for one in index.sources() if one.relation == SUBAGENT and one.author in replica.personal.authors)
+    return with_subagents(index, filter(is_orphan, own))
+
+
 def still_holding(index: Index, forgotten: list[Source]) -> list[Source]:
     """Return the forks of these sessions, and the notes and messages that were made from them or written in them."""
     subjects = {source.subject for source in forgotten}
     sessions = {(source.agent, source.session) for source in forgotten if source.kind == CHUNK}
-    found = [note.source for note in index.items(NOTE) if note.fields.get("source") in tuple(subjects)]
+    origins = ((note.source, note.fields.get("source")) for note in index.items(NOTE))
+    found = [note for note, origin in origins if isinstance(origin, bytes) and origin in subjects]
     for source in index.sources():
         if (source.agent, source.parent if source.kind == CHUNK else source.session) in sessions:
             found.append(source)

@@ -77,7 +77,15 @@ class Round:
         return self.moved
 
     def _spaces(self) -> list[SpaceId]:
-        spaces = self.log.shared_with(self.log.me)
+        return self._carried(self.log.shared_with(self.log.me))
+
+    def _spaces_left(self) -> list[SpaceId]:
+        """Return the spaces that this machine is out of, and in which others still seal their heads to it."""
+        log = self.log
+        reported = {space for space, device in reports_in(self.objects) if device != log.me}
+        return self._carried(space for space in sorted(reported) if log.me in log.rosters[space].revoked)
+
+    def _carried(self, spaces: Iterable[SpaceId]) -> list[SpaceId]:
         return [space for space in spaces if self.address.space in (None, space.hex()) and readers(self.log, space)]
 
     def _roster(self) -> bytes:
@@ -118,16 +126,15 @@ class Round:
 
     def _must_go(self, known: Known) -> bool:
         """Say whether an object is too old, or was written by or for a machine that is no longer a member."""
+        for one in known.sections:
+            roster = self.log.rosters[one.space]
+            out = roster.revoked | roster.cuts.keys() - roster.members
+            if self.log.me in roster.members and not out.isdisjoint([one.sender, *one.recipients]):
+                return True
         age = self.log.now() - known.since
         if known.damage:
             return age > (PATIENCE_MS if any(one.sender == self.log.me for one in known.sections) else KEPT_MS)
-        if age > KEPT_MS and (known.sections or not known.since):
-            return not known.sections or not all(one.report for one in known.sections)
-        for one in known.sections:
-            roster = self.log.rosters.get(one.space)
-            if roster and {one.sender, *one.recipients} & (roster.revoked | roster.cuts.keys() - roster.members):
-                return True
-        return False
+        return not known.since or (age > KEPT_MS and not all(one.report for one in known.sections))
 
     def _tainted(self) -> list[str]:
         erased = delta.erased(self.log.store)
@@ -172,7 +179,7 @@ class Round:
         # Half an object is given time to arrive before its writer is told to publish it again.
         broken = [name for name, known in self.objects.items() if known.damage and now - known.since > PATIENCE_MS]
         reports = {}
-        for space in self._spaces():
+        for space in self._spaces() + self._spaces_left():  # a report's roster tells of the leaving
             done = [name for name, one in self._bundles(space).items() if one.sender != log.me] + broken
             owed = list(islice(log.store.owed(space), MAX_LISTED))
             reports[space] = Report(now, sorted(log.heads.get(space, ())), owed, sorted(done)[:MAX_LISTED])

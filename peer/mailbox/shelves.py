@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Protocol
@@ -81,9 +81,13 @@ class Folder:
             raise Unreachable(f"{self.path} cannot be used: {error.strerror}.", hint=hint) from error
 
     def sizes(self) -> dict[str, int]:
+        sizes = {}
         with self._trying(), os.scandir(self.path) as listing:
-            found = (one for one in listing if OBJECT.fullmatch(one.name) and one.is_file(follow_symlinks=False))
-            return {one.name: one.stat().st_size for one in found}
+            for one in listing:
+                with suppress(FileNotFoundError):  # another member has just cleared it away
+                    if OBJECT.fullmatch(one.name) and one.is_file(follow_symlinks=False):
+                        sizes[one.name] = one.stat().st_size
+        return sizes
 
     def reading(self, name: str) -> Read:
         offset = 0

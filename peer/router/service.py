@@ -79,11 +79,12 @@ class Router(Service):
             replica, sessions = self.machine.replica, set[bytes]()
             fingerprints = list(replica.fingerprints)
 
-            def holds_secret(raw: "Raw") -> object:
+            def is_suspect(raw: "Raw") -> object:
+                """Output that names no session may be of the very session or project that was forgotten."""
                 sessions.add(raw.session)
-                return fingerprints and found_in(f"{raw.path}\n{raw.text}".encode(), fingerprints)
+                return not raw.session or found_in(f"{raw.path}\n{raw.text}".encode(), fingerprints)
 
-            await asyncio.to_thread(self.shelf.discard, holds_secret)
+            await asyncio.to_thread(self.shelf.discard, is_suspect)
             if forgotten := {one for one in sessions if one and replica.generation(one) is None}:
                 await asyncio.to_thread(self.shelf.discard, lambda raw: raw.session in forgotten)
 

@@ -10,7 +10,6 @@ from crdt.entry import LOCAL, PERSONAL, SpaceId
 from crdt.errors import PeerError
 from crdt.log import statement_draft, wall_ms
 from crdt.roster import MAX_NAME, Admission
-from crdt.sessions import Place
 from index.reader import Index
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Yes, described, operation
@@ -18,10 +17,9 @@ from peer.assets.service import Assets
 from peer.devices.names import member_named, names_of, printed_key
 from peer.devices.operations import DeviceName, checked_name
 from peer.indexing.service import Indexing
-from peer.items import write_item
 from peer.recall.scopes import place_named
 from peer.spaces.policy import keys_of_machine
-from peer.spaces.rules import RULES, RULES_KIND, Rule, space_by
+from peer.spaces.rules import Rule
 from peer.spaces.service import BUILT_IN, Spaces
 
 SpaceName = Annotated[str, described("a space's name or id")]
@@ -148,23 +146,6 @@ def _rule(call: Call, index: Index, covered: str, space: SpaceId) -> Rule:
     return Rule(space, wall_ms(), remote=place.remote, root_commit=place.root_commit, folder=folder, device=device)
 
 
-def _subjects(call: Call, index: Index, rule: Rule) -> dict[bytes, set[SpaceId]]:
-    """Return one's own memory that a new rule sends to its space, with the spaces in which each already is."""
-    replica = call.machine.replica
-    rules = list((call.machine.service(Spaces).rules() | {rule.key: rule}).values())
-    places = set()
-    for evidence in (one for project in index.projects.all for one in project.evidence):
-        place = Place(evidence.root, evidence.remote, evidence.root_commit, evidence.main_root)
-        keys = keys_of_machine(replica, evidence.author)
-        if rule.covers(place, keys) and space_by(rules, place, keys) == rule.space:
-            places.add(evidence.id)
-    found: dict[bytes, set[SpaceId]] = {}
-    for source in index.sources():
-        if source.place in places and source.author in replica.personal.authors:
-            found.setdefault(source.subject, set()).add(source.space)
-    return found
-
-
 @operation("space assign", Group.PRIVACY, Access.ADMIN)
 async def assign(
     call: Call,
@@ -175,17 +156,17 @@ async def assign(
     yes: Yes = False,
 ) -> Assigned:
     """Send a project's new memory to a space, or keep it on the machine that made it."""
-    from peer.spaces.history import republished
+    from peer.spaces.history import earlier_memory, republished
 
     machine, space = call.machine, call.machine.service(Spaces).named(name)
     if history and space == LOCAL:
         raise PeerError("What was sent cannot be made local.", hint="Erase it everywhere with `peer forget --project`.")
     index = await machine.service(Indexing).caught_up()
     rule = _rule(call, index, project, space)
-    earlier = [subject for subject, spaces in _subjects(call, index, rule).items() if space not in spaces]
+    earlier = earlier_memory(machine, index, rule)
     if history and earlier and space != PERSONAL:
         await call.confirm(f"Give every member of {name} {len(earlier):,} earlier sessions and notes?", yes=yes)
-    await write_item(machine, RULES_KIND, RULES, fields={rule.key: rule})
+    await machine.service(Spaces).write_rules({rule.key: rule})
     for done, subject in enumerate(earlier if history else ()):
         call.progress("Publishing", done, len(earlier))
         await machine.log.append_planned(partial(republished, machine.log, subject, space))
@@ -201,5 +182,5 @@ async def unassign(call: Call, project: Covered) -> SpaceList:
     keys = keys or [_rule(call, await call.machine.service(Indexing).index(), project, PERSONAL).key]
     if not set(keys) <= rules.keys():
         raise PeerError(f"No rule names {project}.", hint="`peer space` lists the rules.")
-    await write_item(call.machine, RULES_KIND, RULES, fields=dict.fromkeys(keys))
+    await call.machine.service(Spaces).write_rules(dict.fromkeys(keys))
     return _listed(call, f"Removed the rule for {project}.")

@@ -1,18 +1,21 @@
 """The rules that decide which space a project's new memory goes to. Only one's own devices can write them."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePosixPath
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from crdt.entry import LOCAL, PERSONAL, SpaceId, derived_subject
 from crdt.items import ITEM
 from crdt.keys import DeviceId
+from crdt.secrets import MIN_SECRET, Fingerprint, masked_text
 from crdt.sessions import Place
 from peer.capture.patterns import ProjectPatterns
 
 RULES_KIND, RULES = ITEM + "rules", derived_subject("space rules")
 CATCH_ALL = "*"
+MASKED = re.compile(rf"\*{{{MIN_SECRET},}}")  # where a forgotten secret stood
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):
@@ -37,7 +40,10 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     def covers(self, place: Place, here: Collection[DeviceId]) -> bool:
         """`here` holds the keys of the machine on which the place lies."""
         if self.pattern:
-            return self.pattern == CATCH_ALL or ProjectPatterns((self.pattern,)).cover(place)
+            # A mask must not turn into a wildcard that shares more.
+            literal = MASKED.sub(lambda mask: "[*]" * len(mask[0]), self.pattern)
+            pattern = self.pattern if self.space == LOCAL else literal
+            return pattern == CATCH_ALL or ProjectPatterns((pattern,)).cover(place)
         roots = [PurePosixPath(root) for root in (place.root, place.main_root) if root]
         folders = [str(folder) for root in roots for folder in (root, *root.parents)]
         if (self.remote and self.remote == place.remote) or (
@@ -49,11 +55,15 @@ class Rule(Struct, frozen=True, omit_defaults=True):
         return self.device in here and self.folder in (folders if inside else map(str, roots))
 
 
-def space_by(rules: Iterable[Rule], place: Place, here: Collection[DeviceId]) -> SpaceId:
+def space_by(
+    rules: Iterable[Rule], place: Place, here: Collection[DeviceId], secrets: Sequence[Fingerprint] = ()
+) -> SpaceId:
     """A project's own rule comes before patterns, and `*` last. Among equals, local wins, then the longest pattern."""
 
     def rank(rule: Rule) -> tuple[bool, bool, bool, int, int]:
         return not rule.pattern, rule.pattern != CATCH_ALL, rule.space == LOCAL, len(rule.pattern), rule.time
 
-    best = max((rule for rule in rules if rule.covers(place, here)), key=rank, default=None)
+    # A rule in which a secret has been masked still knows its project.
+    forms = {place, Place(*(masked_text(text, secrets) for text in structs.astuple(place)))} if secrets else {place}
+    best = max((rule for rule in rules if any(rule.covers(form, here) for form in forms)), key=rank, default=None)
     return best.space if best else PERSONAL

@@ -1,19 +1,23 @@
 """Spaces as the rest of a peer needs them: where new memory goes, and whose memory a caller may see."""
 
+import os
+from collections.abc import Mapping
+
 import msgspec
 
-from crdt.entry import LOCAL, PERSONAL, SpaceId
+from crdt.entry import LOCAL, PERSONAL, Draft, SpaceId
 from crdt.errors import PeerError
-from crdt.items import read_item
+from crdt.items import edit_item, read_item
 from crdt.membership import marked, missing_cards
 from crdt.roster import STATEMENTS
+from crdt.scrubs import masked_values
 from crdt.sessions import Place
 from index.scope import Visibility
 from peer.api.call import Face
 from peer.items import copies_of
 from peer.machine import Machine, Service
 from peer.spaces.policy import Trust, authors_allowed, keys_of_machine
-from peer.spaces.rules import CATCH_ALL, RULES, Rule, space_by
+from peer.spaces.rules import CATCH_ALL, RULES, RULES_KIND, Rule, space_by
 
 BUILT_IN = {"personal": PERSONAL, "local": LOCAL}
 
@@ -44,12 +48,28 @@ class Spaces(Service):
             self._rules = state, {name: _rule(value) for name, value in item.fields.items()}
         return self._rules[1]
 
+    async def write_rules(self, changes: Mapping[str, Rule | None]) -> None:
+        """Unlike other items, the rules heed no other space, and build on nothing that a revoked machine wrote."""
+        log = self.machine.log
+
+        def plan() -> list[Draft]:
+            entries, suspect = copies_of(log, RULES).get(PERSONAL, []), marked(log)
+            generation = log.erasers.generation(RULES, log.me, {PERSONAL: log.personal})
+            if generation is None:
+                raise PeerError("The rules have been forgotten, so none can be written.")
+            trusted = [entry for entry in entries if entry.hash not in suspect]
+            fields = masked_values(dict(changes), log.fingerprints)
+            body = edit_item(trusted, log.now(), None, fields, writer=int.from_bytes(os.urandom(4)))
+            return [Draft(RULES_KIND, RULES, body, PERSONAL, generation)]
+
+        await log.append_planned(plan)
+
     def space_for(self, place: Place) -> SpaceId:
         """Return the space for something new. What belongs in a space that this machine is not in stays local."""
         replica = self.machine.replica
         if not (rules := self.rules()):
             return PERSONAL
-        space = space_by(rules.values(), place, keys_of_machine(replica, replica.me))
+        space = space_by(rules.values(), place, keys_of_machine(replica, replica.me), replica.fingerprints)
         return space if space == PERSONAL or space in replica.shared_with(replica.me) else LOCAL
 
     def visibility(self, face: Face) -> Visibility:

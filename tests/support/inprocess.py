@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import dataclass
 
 import pytest
 
@@ -10,6 +11,14 @@ from cli.parsing import parse
 from peer.api.call import Call
 from peer.indexing.service import Indexing
 from peer.machine import Machine
+
+
+@dataclass
+class Piped(Call):
+    input: str = ""
+
+    async def read_input(self, limit=0):
+        return self.input
 
 
 class Local:
@@ -26,13 +35,13 @@ class Local:
         machine.spawn(machine.service(Indexing).run())
         return cls(home, machine)
 
-    async def __call__(self, line, *words):
+    async def __call__(self, line, *words, input=""):
         """Run a command and return its JSON."""
         operation, arguments, *_ = parse([*shlex.split(line), *map(str, words)])
         await self.machine.service(Indexing).caught_up()
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("HOME", str(self.home))
-            result = await operation(Call(self.machine, cwd=str(self.home)), arguments)
+            result = await operation(Piped(self.machine, cwd=str(self.home), input=input), arguments)
         self.printed = as_text(result)
         return json.loads(as_json(result))
 

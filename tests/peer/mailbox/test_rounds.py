@@ -115,6 +115,34 @@ async def test_revoking_clears_what_was_sealed_to_a_machine_and_seals_nothing_ne
     assert texts(one) == ["after", "before"] and "after" in texts(two) and texts(lost) == ["planted"]
 
 
+async def test_old_and_torn_objects_go_too_when_a_machine_is_revoked(box):
+    one, two, lost = await box.paired("one", "two", "lost")
+    await write(two, "before")
+    await box.visit(lost, two)
+    for torn in box.bundles():
+        torn.write_bytes(torn.read_bytes()[:-1])
+    await box.visit(one)
+    box.time += KEPT_MS + 1
+    earlier = set(box.folder.iterdir())
+    await one.append(revocations(one, lost.me, PERSONAL))
+    await box.visit(one)
+    assert not earlier & set(box.folder.iterdir())
+
+
+async def test_leaving_a_space_is_told_through_the_mailbox(box):
+    admin, mate = await box.log("admin"), await box.log("mate")
+    space, drafts = founding(admin, "team")
+    await admin.append([*drafts, statement_draft(Admission(mate.me), space)])
+    await mate.accept(admin.proof(space))
+    await mate.append(missing_cards(mate))
+    await box.visit(mate, admin, mate)
+    await mate.append(revocations(mate, mate.me, space))
+    await box.visit(mate, admin)
+    await write(admin, "later", space)
+    await box.visit(admin, mate, admin, mate)
+    assert admin.shared_with(mate.me) == texts(mate) == list(box.folder.iterdir()) == []
+
+
 async def test_a_teammate_reads_one_space_and_strangers_share_the_folder_unharmed(box):
     mine, other = await box.paired("mine", "other")
     strangers, mate = await box.paired("stranger", "its other"), await box.log("mate")

@@ -127,6 +127,8 @@ def test_raw_output_is_private_redacted_forgettable_and_expires(laptop):
     assert laptop.run("expand", keyed, "--lines", "8").stdout == "8\t1\n"  # lines keep their numbers
     assert laptop.run("expand", old, check=False).returncode == 1
     eventually(lambda: not (shelf / old).exists())
+    named = laptop.run("run", "--", "cat", input=f"plum-tiger-42\n{NUMBERS}", env={"CLAUDE_CODE_SESSION_ID": "s2"})
+    assert (shelf / pointer_in(named.stdout)).exists()
     laptop.run("forget", "--secret", "--yes", input="plum-tiger-42")
     assert laptop.run("expand", secret, check=False).returncode == 1
     laptop.run("run", "--", "cat", input=f"plum-tiger-42\n{NUMBERS}")
@@ -137,8 +139,9 @@ def test_raw_output_is_private_redacted_forgettable_and_expires(laptop):
     laptop.run("index")
     assert [one["text"] for one in laptop.json("show", "s1")["events"] if one["kind"] == "command"] == ["seq 3000"]
     assert laptop.json("router", "report")["total"]["saved_tokens"] > 3000
+    other = pointer_in(laptop.run("run", "--", "seq 3000", env={"CLAUDE_CODE_SESSION_ID": "s2"}).stdout)
     laptop.run("forget", "s1", "--yes")
-    assert not (shelf / own).exists() and (shelf / keyed).exists()
+    assert [path.name for path in shelf.iterdir() if not path.suffix] == [other] != [own]
 
 
 def test_expansions_count_against_savings_and_tune_the_depth(laptop, tmp_path):
