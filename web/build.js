@@ -34,9 +34,16 @@ function licences() {
   return ["The page includes these libraries and fonts.\n", ...notices].join(`\n${"-".repeat(80)}\n\n`);
 }
 
+// Named in the document, these are fetched along with the script that imports them, and not after it.
+const preloads = metafile.outputs[`${STATIC}/page.js`].imports
+  .filter(({ kind }) => kind === "import-statement")
+  .map(({ path }) => `<link rel="modulepreload" href="/static/${basename(path)}">`)
+  .join("");
+
 const files = new Map([
   ...outputFiles.map((file) => [basename(file.path), Buffer.from(file.contents)]),
   ...readdirSync("public").map((name) => [name, readFileSync(`public/${name}`)]),
+  ["index.html", Buffer.from(readFileSync("src/index.html", "utf8").replace("<!-- preloads -->", preloads))],
   ["licences.txt", Buffer.from(licences())],
 ]);
 

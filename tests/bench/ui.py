@@ -65,6 +65,7 @@ def measure(browser, url):
     for _ in range(LOADS):
         page = new_page(browser)
         page.add_init_script(WATCH)
+        page.wait_for_timeout(1000)  # for the new window itself to finish starting
         page.goto(url)
         figures["First paint"].append(page.evaluate(FIRST_PAINT))
         figures["Latest sessions listed"].append(page.evaluate("listed"))

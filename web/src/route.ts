@@ -3,17 +3,21 @@ import { signal } from "@preact/signals";
 
 type Changes = Record<string, string | null | undefined>;
 
-export const embedded = location.pathname === "/embed";
-export const route = signal(read());
+const WRITE_MS = 300;
+let writing = 0;
 
-function read() {
-  const [path, query] = location.hash.split("?");
+export const embedded = location.pathname === "/embed";
+export const route = signal(parsed(location.hash));
+
+function parsed(hash: string) {
+  const [path, query] = hash.split("?");
   const params: Partial<Record<string, string>> = Object.fromEntries(new URLSearchParams(query));
   return { view: embedded ? "map" : path.slice(2) || "search", params };
 }
 
 export function reread() {
-  route.value = read();
+  clearTimeout(writing);
+  route.value = parsed(location.hash);
 }
 
 export function href(view: string, params: Changes = {}): string {
@@ -21,14 +25,23 @@ export function href(view: string, params: Changes = {}): string {
   return query.size ? `#/${view}?${query}` : `#/${view}`;
 }
 
+function write() {
+  history.replaceState(null, "", href(route.value.view, route.value.params));
+}
+
 export function go(view: string, params: Changes = {}) {
+  write();
   history.pushState(null, "", href(view, params));
   reread();
 }
 
-/** Changes some of this view's parameters. Typing leaves no steps for Back to walk through. */
+/** Changes some of this view's parameters. With `replace`, as in typing, it leaves no step for Back. */
 export function change(changes: Changes, { replace = false } = {}) {
   const { view, params } = route.value;
-  history[replace ? "replaceState" : "pushState"](null, "", href(view, { ...params, ...changes }));
-  reread();
+  if (!replace) return go(view, { ...params, ...changes });
+  // The address follows after a pause: writing it is slow, and Safari refuses to do so often.
+  route.value = parsed(href(view, { ...params, ...changes }));
+  clearTimeout(writing);
+  const here = location.hash; // a link may be followed in the meantime
+  writing = setTimeout(() => location.hash === here && write(), WRITE_MS);
 }

@@ -1,18 +1,24 @@
+import { memo } from "preact/compat";
 import { useEffect, useRef } from "preact/hooks";
 import type { Result } from "../api/client";
 import type { Origin } from "../api/shapes";
 import { Badge, Facts } from "../parts/bits";
 import { Highlighted } from "../parts/Highlighted";
+import { change, route } from "../route";
 
 export type Found = Origin & Partial<Result<"search">["hits"][number]>;
 
-export function ResultRow({ row, current, onOpen }: { row: Found; current: boolean; onOpen: () => void }) {
+export function show(row?: Found) {
+  if (row) change({ id: row.id, event: row.event }, { replace: !!route.value.params.id });
+}
+
+export const ResultRow = memo(({ row, current }: { row: Found; current: boolean }) => {
   const box = useRef<HTMLButtonElement>(null);
   useEffect(() => void (current && box.current?.scrollIntoView({ block: "nearest" })), [current]);
   const asTitle = !row.title || row.snippet?.trim() === row.title.trim();
   const snippet = row.snippet && <Highlighted text={row.snippet} ranges={row.highlights ?? []} />;
   return (
-    <button ref={box} type="button" class="result" aria-current={current} onClick={onOpen}>
+    <button ref={box} type="button" class="result" aria-current={current} onClick={() => show(row)}>
       <span class="row top">
         <strong class={asTitle ? "grow" : "clip grow"}>
           {(asTitle && snippet) || row.title || `Untitled ${row.kind}`}
@@ -28,4 +34,4 @@ export function ResultRow({ row, current, onOpen }: { row: Found; current: boole
       <Facts of={row} />
     </button>
   );
-}
+});

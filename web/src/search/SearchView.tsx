@@ -1,5 +1,5 @@
 import { BookOpenText, Search, SearchX } from "lucide-preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useQuery } from "../api/query";
 import { classes, counted } from "../format";
 import { Button, Empty, Failed } from "../parts/bits";
@@ -7,11 +7,12 @@ import { useKeys } from "../parts/keys";
 import { later } from "../parts/later";
 import { change, go, route } from "../route";
 import { Filters } from "./Filters";
-import { type Found, ResultRow } from "./ResultRow";
+import { type Found, ResultRow, show } from "./ResultRow";
 
 const Reader = later(() => import("../reader/Reader"));
 
-const PAGE = 30;
+const PAGE = 15;
+const NEAR_END = 200;
 const TIERS: Record<string, string> = { close: "close matches", relevant: "the most relevant" };
 
 export function SearchView() {
@@ -26,16 +27,24 @@ export function SearchView() {
   const { data, error, stale } = query ? found : latest;
   const narrowed = !!(project || agent || machine || kind || since);
   const box = useRef<HTMLInputElement>(null);
+  const list = useRef<HTMLDivElement>(null);
 
   const isOpen = (row: Found) => row.id === id || (row.kind === "session" && row.session === id);
   const hit = rows?.find(isOpen);
-  const show = (row?: Found) => row && change({ id: row.id, event: row.event }, { replace: !!id });
   const step = (by: number) => show(rows?.[rows.findIndex(isOpen) + by]);
   const [next, previous] = [() => step(1), () => step(-1)];
   const close = () => change({ id: null, event: null });
   const read = () => (id ? document.querySelector<HTMLElement>(".steps")?.focus() : next());
   useKeys({ j: next, k: previous, Escape: id ? close : undefined });
   useLayoutEffect(() => box.current?.focus(), []);
+  useEffect(() => void list.current?.scrollTo(0, 0), [asked]);
+
+  const hasMore = !!data && rows?.length === limit && data.total > limit;
+  const more = () => setPaging({ asked, limit: limit * 3 });
+
+  function scrolled({ currentTarget: { scrollHeight, scrollTop, clientHeight } }: { currentTarget: HTMLElement }) {
+    if (hasMore && scrollHeight - scrollTop - clientHeight < NEAR_END) more();
+  }
 
   function pressed(pressed: KeyboardEvent) {
     const action = { ArrowDown: next, ArrowUp: previous, Enter: read, Escape: () => box.current?.blur() }[pressed.key];
@@ -62,7 +71,7 @@ export function SearchView() {
           <kbd>/</kbd>
         </label>
         <Filters />
-        <div class="results scrolls" aria-busy={stale}>
+        <div ref={list} class="results scrolls" aria-busy={stale} onScroll={scrolled}>
           <Failed error={error} />
           {data && rows && rows.length > 0 && (
             <p class="heading" role="status">
@@ -72,11 +81,9 @@ export function SearchView() {
             </p>
           )}
           {rows?.map((row) => (
-            <ResultRow key={row.id} row={row} current={isOpen(row)} onOpen={() => show(row)} />
+            <ResultRow key={row.id} row={row} current={isOpen(row)} />
           ))}
-          {data && rows?.length === limit && data.total > limit && (
-            <Button label="Show more" onClick={() => setPaging({ asked, limit: limit * 3 })} />
-          )}
+          {hasMore && <Button label="Show more" onClick={more} />}
           {rows?.length === 0 &&
             (query || narrowed ? (
               <Empty
