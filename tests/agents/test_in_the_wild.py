@@ -144,4 +144,5 @@ def test_what_a_person_tells_roo_code_on_approving_or_refusing_is_a_prompt(tmp_p
     session = captured("roo", lay_out(tmp_path, {"tasks/1/api_conversation_history.json": messages})).session
 
     assert session.texts("prompt") == ['Use "pnpm"', "Only once"]
-    assert [(one.failed, one.exit, one.text) for one in session.of("output")] == [(True, None, ""), (False, 0, "built")]
+    assert commands(session) == [("npm i", None, None), ("make", 0, "built")]
+    assert [one.failed for one in session.of("command")] == [True, False]
