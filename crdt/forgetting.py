@@ -6,6 +6,7 @@ from crdt.erasure import PERMANENT, REISSUES, TOMBSTONE, UNFORGET, Tombstone
 from crdt.replica import Replica
 
 ATTACHED = "attached"
+KNOWN_BY_BEGINNING = ("aider",)  # these agents give sessions no id, so every tool makes up its own
 
 
 def attached(subject: bytes) -> bytes:
@@ -43,3 +44,8 @@ def fresh_start(replica: Replica, subject: bytes) -> list[Draft]:
     """Return what lets a forgotten subject be written again, in a generation that its tombstones do not reach."""
     buried = [entry.header.generation for entry in replica.erasers.of(subject) if entry.header.kind == TOMBSTONE]
     return [Draft(UNFORGET, subject, pack(None), PERSONAL, max(buried) + 1)] if buried else []
+
+
+def beginning(agent: str, time: int) -> bytes:
+    """Return the subject that is forgotten together with a session that has no id but when it began."""
+    return derived_subject("beginning", agent, str(time))

@@ -50,7 +50,7 @@ def _planned(events: Sequence[Event]) -> list[str]:
         if whole := _LIST.search(event.text):
             try:
                 listed = msgspec.json.decode(whole[1], type=list[dict[str, object]])
-            except msgspec.DecodeError:
+            except (msgspec.DecodeError, RecursionError):
                 continue
             left = [
                 str(one.get("content") or one.get("step") or "") for one in listed if one.get("status") in UNFINISHED

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import filterfalse
@@ -53,11 +53,12 @@ def thread_of(source: Source) -> tuple[str, str]:
 
 
 class Records:
-    """Lives for one answer."""
+    """Lives for one answer. With `redact`, events are redacted before anything cuts a secret in half."""
 
-    def __init__(self, index: Index, scope: Scope) -> None:
+    def __init__(self, index: Index, scope: Scope, redact: Callable[[str], str] | None = None) -> None:
         self.index, self.scope, self.db = index, scope, index.db
-        self.walk = Walk(index.db, index.store)
+        self.redact = redact or str
+        self.walk = Walk(index.db, index.store, redact)
         self._sources: dict[int, Source] = {}
 
     @cached_property
@@ -73,7 +74,7 @@ class Records:
         return condition, values
 
     def within(self, **narrower: object) -> "Records":
-        records = Records(self.index, replace(self.scope, **narrower))  # type: ignore[arg-type]
+        records = Records(self.index, replace(self.scope, **narrower), self.redact)  # type: ignore[arg-type]
         records.walk = self.walk
         return records
 

@@ -1,16 +1,17 @@
 """Reading a session from the log around one event, without opening more chunks than it takes."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec import structs
 
-from crdt.sessions import COMMAND, PROMPT, USAGE, Event
+from crdt.sessions import COMMAND, PROMPT, USAGE, Chunk, Event
 from crdt.store import Store
 from index.answers.runs import Run
 from index.bodies import Events
+from index.wording import one_line
 
 MAX_TURN = 400  # events, in either direction
 NEIGHBOURS = """SELECT other.arrival FROM chunks AS this JOIN chunks AS other USING (source)
@@ -20,6 +21,18 @@ NEIGHBOURS = """SELECT other.arrival FROM chunks AS this JOIN chunks AS other US
 class At(NamedTuple):
     arrival: int
     number: int
+
+
+def redacted(event: Event, redact: Callable[[str], str]) -> Event:
+    text, path, old = (part and redact(part) for part in (event.text, event.path, event.old))
+    return structs.replace(event, text=text, path=path, old=old)
+
+
+def title_of(chunks: Sequence[Chunk], redact: Callable[[str], str]) -> str:
+    """Return a session's title for use outside Peer. The index's own may be cut in the middle of a secret."""
+    titles = (chunk.title for chunk in reversed(chunks))
+    prompts = (event.text for chunk in chunks for event in chunk.events if event.kind == PROMPT)
+    return one_line(redact(next(filter(None, chain(titles, prompts)), "")))
 
 
 class Walk:
@@ -35,7 +48,7 @@ class Walk:
                 self._opened.clear()
             events = self._opened[arrival] = Events(self.store, arrival)
             if redact := self.redact:
-                self._opened[arrival] = [structs.replace(one, text=one.text and redact(one.text)) for one in events]
+                self._opened[arrival] = [redacted(one, redact) for one in events]
         return self._opened[arrival]
 
     def event(self, at: At) -> Event | None:

@@ -14,7 +14,7 @@ from index.answers.insights import insights
 from index.answers.invocations import usual_commands
 from index.answers.names import Kind
 from index.answers.records import Records
-from index.answers.walking import At, Walk
+from index.answers.walking import At
 from index.passages import NOTE, located
 from index.projections.verdicts import curated
 from index.reader import ID_LENGTH, printed_id
@@ -123,8 +123,7 @@ def of_session(records: Records, results: Results, source: Source, *more: str) -
 
 
 def shared(records: Records, results: Results, source: Source, redact: Callable[[str], str]) -> Document:
-    """Events are redacted before they are shortened, since half a secret matches no pattern."""
-    records.walk = Walk(records.db, records.index.store, redact)
+    records = Records(records.index, records.scope, redact)
     conversation = _section("Conversation", _exchanges(records.walk.tail(source.id, None)))
     document = of_session(records, results, source._replace(title=""), *conversation)
     return Document(HOME_FOLDER.sub("~", redact(document.markdown)), document.ids)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from crdt.entry import Draft, new_subject
 from crdt.errors import BadArguments, PeerError
@@ -9,6 +10,7 @@ from crdt.log import wall_ms
 from crdt.sessions import CHUNK, Place
 from index.reader import Index
 from index.scope import Scope
+from index.sources import SUBAGENT, Source
 from peer.api.call import Call
 from peer.api.untrusted import inert
 from peer.checkpoints.board import Board, Checkpoint
@@ -71,6 +73,11 @@ class Desk:
         found = index.projects.of(self.place)
         scope = replace(self.scope, projects=[found] if found else [])
         return replace(self, index=index, scope=scope, board=board_in(index, scope))
+
+    def sessions(self, **narrower: Any) -> list[Source]:
+        """Return the project's sessions, the latest first."""
+        sources = self.index.sources(replace(self.scope, kinds=[CHUNK], without_session=None, **narrower))
+        return list({one.subject: one for one in sources[::-1] if one.relation != SUBAGENT and one.said}.values())[::-1]
 
     def drafts(self, changes: Iterable[Change]) -> list[Draft]:
         machine = self.call.machine

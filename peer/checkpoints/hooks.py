@@ -1,7 +1,5 @@
 """In a project that has checkpoints, sessions are saved and loaded by themselves."""
 
-from dataclasses import replace
-
 from msgspec import structs
 
 from crdt.entry import SpaceId
@@ -20,7 +18,6 @@ from peer.hooks.composing import budget_of
 from peer.hooks.contributors import HookCall, Piece, Priority, contributor
 from peer.hooks.moment import When
 from peer.items import copies_of
-from peer.saving.operations import sessions_of
 from peer.saving.writing import save_unsaved
 from peer.spaces.policy import keys_of_machine
 from peer.spaces.service import Spaces
@@ -90,12 +87,8 @@ def _fitted(index: Index, scope: Scope, members: list[Checkpoint], budget: int, 
 def _missed(desk: Desk) -> list[tuple[bytes, SpaceId]]:
     """Return this machine's sessions since the first checkpoint that no hook saved, as when an agent has none."""
     replica, since = desk.call.machine.replica, min(one.items[0].source.started for one in desk.board.all)
-    scope = replace(desk.scope, since=since, machines=keys_of_machine(replica, replica.me))
-    found = [
-        one
-        for one in sessions_of(replace(desk, scope=scope))
-        if settings_for(desk.call.machine.settings, one.agent).auto_save
-    ]
+    mine = desk.sessions(since=since, machines=keys_of_machine(replica, replica.me))
+    found = (one for one in mine if settings_for(desk.call.machine.settings, one.agent).auto_save)
     return [(one.subject, one.space) for one in found if one.started >= since and one.subject not in desk.board.curated]
 
 

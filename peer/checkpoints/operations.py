@@ -197,6 +197,10 @@ async def load(
     return await call.machine.service(Indexing).read(lambda index: pack(index, desk.scope, members, tokens))
 
 
+for short in goto, link, unlink, load:  # as people also type them
+    operation(f"checkpoint {short.__name__}", Group.HIDDEN, Access.READ if short is load else Access.WRITE)(short)
+
+
 @operation("checkpoint search", Group.CHECKPOINTS, Access.READ)
 async def search(
     call: Call, query: Query, *, in_: Name | None = None, project: Project = None, limit: Limit = 10
@@ -219,6 +223,7 @@ async def export(
 
     desk, target = await Desk.open(call, project), call.path(folder)
     desk.board.named(None)  # there must be one
-    files = await call.machine.service(Indexing).read(lambda _: files_of(desk))
-    await asyncio.to_thread(write_export, target, files, call.machine.service(Capture).redact)
+    redact = call.machine.service(Capture).redact
+    files = await call.machine.service(Indexing).read(lambda _: files_of(desk, redact))
+    await asyncio.to_thread(write_export, target, files)
     return Exported(str(target), sorted(files))

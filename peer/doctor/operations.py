@@ -1,12 +1,13 @@
 import asyncio
 import logging
+from typing import Annotated
 
 from msgspec import Struct
 
 from crdt.errors import PeerError
 from peer import home
 from peer.api.call import Call
-from peer.api.operation import Access, Group, operation
+from peer.api.operation import Access, Group, described, operation
 from peer.doctor.findings import Check, Finding, checks
 
 logger = logging.getLogger(__name__)
@@ -30,11 +31,16 @@ class Diagnosis(Struct):
 
 
 @operation("doctor", Group.UPKEEP, Access.READ)
-async def doctor(call: Call) -> Diagnosis:
+async def doctor(
+    call: Call, *, no_service: Annotated[bool, described("leave the service manager alone")] = False
+) -> Diagnosis:
     """Check agents, capture and other machines, and say how to fix each problem. Exits 1 if there is one."""
+    from peer.doctor.checks import service
+
     sections: dict[str, list[Finding]] = {heading: [] for heading in FIRST}
-    results = await asyncio.gather(*(_run(function, call) for _, function in checks()))
-    for (heading, _), findings in zip(checks(), results, strict=True):
+    chosen = [(heading, function) for heading, function in checks() if not (no_service and function is service)]
+    results = await asyncio.gather(*(_run(function, call) for _, function in chosen))
+    for (heading, _), findings in zip(chosen, results, strict=True):
         sections.setdefault(heading, []).extend(findings)
     problems = sum(bool(finding.fix) for findings in results for finding in findings)
     return Diagnosis(problems, [Heading(heading, findings) for heading, findings in sections.items() if findings])

@@ -6,7 +6,7 @@ from index.reader import Index, StoredItem
 from index.scope import Scope
 from peer.documents.service import KIND, Documents
 from peer.hooks.contributors import HookCall, Piece, Priority, contributor, key_of
-from peer.hooks.moment import When
+from peer.hooks.moment import SEARCHED_PROMPT, When
 
 MAX_SECTIONS = 2
 
@@ -23,9 +23,9 @@ async def matching_sections(call: HookCall) -> list[Piece]:
         from index.search.request import Request
 
         scope = replace(scope, kinds=[DOCUMENT])
-        if not index.sources(scope):
+        if not (prompt := call.moment.typed[:SEARCHED_PROMPT]) or not index.sources(scope):
             return []
-        hits = pertinent(index, Request(call.moment.prompt, wall_ms(), scope, limit=MAX_SECTIONS))
+        hits = pertinent(index, Request(prompt, wall_ms(), scope, limit=MAX_SECTIONS))
         return [item for hit in hits for item in index.items(KIND, replace(scope, subjects=[hit.source.subject]))]
 
     call.machine.used_in(call.cwd)

@@ -85,7 +85,8 @@ class Documents(Service):
         root = Path(place.root).resolve()
         name = str(path.relative_to(root) if path.is_relative_to(root) else path)
         try:
-            status = path.stat() if path.is_file() else None
+            # It was a real path when it was chosen. A pull may since have made it a link to any file.
+            status = path.stat() if path.is_file() and path.resolve() == path else None
             stamp = (status.st_size, status.st_mtime_ns) if status else (0, 0)
             if seen and seen.stamp == stamp:
                 return Ingested(name, "unchanged", len(seen.subjects))

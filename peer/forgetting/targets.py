@@ -1,10 +1,10 @@
 """What one `peer forget` reaches, and what it leaves that may hold the same words."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from crdt.entry import Draft
 from crdt.erasure import UNFORGET, Tombstone
-from crdt.forgetting import tombstones_with_attached
+from crdt.forgetting import ATTACHED, KNOWN_BY_BEGINNING, beginning, tombstones, tombstones_with_attached
 from crdt.items import NOTE
 from crdt.log import wall_ms
 from crdt.replica import Replica
@@ -28,9 +28,13 @@ def with_subagents(index: Index, chosen: Iterable[Source]) -> list[Source]:
     return list(found.values())
 
 
-def tombstones_for(replica: Replica, sources: Iterable[Source]) -> list[Draft]:
+def tombstones_for(replica: Replica, sources: Collection[Source]) -> list[Draft]:
     notes = ((one.subject, Tombstone(one.kind, wall_ms(), one.agent * (one.kind == CHUNK))) for one in sources)
-    return [draft for subject, note in notes for draft in tombstones_with_attached(replica, subject, note)]
+    drafts = [draft for subject, note in notes for draft in tombstones_with_attached(replica, subject, note)]
+    nameless = (one for one in sources if one.kind == CHUNK and one.agent in KNOWN_BY_BEGINNING and one.started)
+    for subject in sorted({beginning(one.agent, one.started) for one in nameless}):
+        drafts += tombstones(replica, subject, Tombstone(ATTACHED, wall_ms()))
+    return drafts
 
 
 def orphans(index: Index, replica: Replica) -> list[Source]:

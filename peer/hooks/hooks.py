@@ -26,15 +26,14 @@ from index.sources import SUBAGENT, Source
 from index.wording import listing, shortened
 from peer.capture.service import Capture
 from peer.hooks.contributors import HookCall, Piece, Priority, contributor, key_of
-from peer.hooks.moment import When
+from peer.hooks.moment import SEARCHED_PROMPT, When
 from peer.hooks.service import Hooks
 
 NOTES, NOTE_WIDTH = 5, 220
 RECENT_SESSIONS = 3
-HITS, HIT_WIDTH, PROMPT_LENGTH = 3, 480, 1000
+HITS, HIT_WIDTH = 3, 480
 EDITED_FILES = 3
 MAX_SCRIPT, MAX_OUTPUT = 20_000, 32_000
-NOT_TYPED = "<task-notification>", "<system-reminder>", "<subagent_notification>"
 
 
 @contributor(When.START, When.AFTER_COMPACTION)
@@ -105,8 +104,7 @@ def _recent_work(index: Index, scope: Scope) -> list[Piece]:
 
 @contributor(When.PROMPT)
 async def relevant(call: HookCall) -> list[Piece]:
-    prompt = call.moment.prompt[:PROMPT_LENGTH]
-    if not prompt or prompt.startswith(NOT_TYPED):
+    if not (prompt := call.moment.typed[:SEARCHED_PROMPT]):
         return []
 
     def find(index: Index, scope: Scope) -> list[Piece]:
@@ -168,7 +166,7 @@ async def earlier_fix(call: HookCall) -> list[Piece]:
 
 @contributor(When.PROMPT)
 async def pasted_error(call: HookCall) -> list[Piece]:
-    if not has_verdict(prompt := call.moment.prompt[:MAX_OUTPUT]) or prompt.startswith(NOT_TYPED):
+    if not has_verdict(prompt := call.moment.typed[:MAX_OUTPUT]):
         return []
     find = partial(advice.after_failure, output=prompt)
     return await _advised(call, "the error in the prompt was cleared before", find)

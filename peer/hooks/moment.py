@@ -22,6 +22,8 @@ class When(StrEnum):
 
 
 BEFORE_TOOLS = When.BEFORE_EDIT, When.BEFORE_COMMAND, When.BEFORE_READ, When.BEFORE_TOOL
+NOT_TYPED = "<task-notification>", "<system-reminder>", "<subagent_notification>"
+SEARCHED_PROMPT = 1000  # characters
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Moment:
     source: str = ""  # why a session starts: startup, resume, clear or fork
     prompt: str = ""
     tool: Tool | None = None
+
+    @property
+    def typed(self) -> str:
+        """The prompt, unless it is the agent's own notice."""
+        return "" if self.prompt.startswith(NOT_TYPED) else self.prompt
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,11 @@ from msgspec import Struct
 
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, described, operation
-from peer.hooks.audit import Reason
+from peer.hooks.audit import ERASED, Reason
 from peer.hooks.service import Hooks, HookSettings
 from peer.recall.scopes import Agent, Since
 from peer.times import moment, parse_time
-
-BYTES_PER_TOKEN = 4
+from peer.tokens import CHARACTERS_PER_TOKEN, tokens_in
 
 
 class Injected(Struct):
@@ -53,7 +52,7 @@ async def audit(
             one.session,
             one.when,
             one.bytes,
-            one.bytes // BYTES_PER_TOKEN,
+            one.bytes // CHARACTERS_PER_TOKEN if one.text == ERASED else tokens_in(one.text),
             one.reasons,
             one.text,
         )

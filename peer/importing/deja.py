@@ -3,19 +3,34 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from msgspec import Struct
 
-from crdt.sessions import COMMAND, COMPACTION, EDIT, OUTPUT, PROMPT, READ, REPLY, TOOL, Chunk, Event, event_id
+from crdt.sessions import (
+    CHUNK,
+    COMMAND,
+    COMPACTION,
+    EDIT,
+    OUTPUT,
+    PROMPT,
+    READ,
+    REPLY,
+    TOOL,
+    Chunk,
+    Event,
+    event_id,
+    session_subject,
+)
 from peer.agents.kit.values import milliseconds
 from peer.exporting.lines import Name
 from peer.importing.admitting import Admission, Plan
 from peer.importing.deja_names import Names
 from peer.importing.files import decoded, lines_in, unreadable_skipped
 from peer.importing.places import folder_called
-from peer.importing.report import Report
+from peer.importing.report import Fate, Report
 from peer.importing.sessions import DEJA, UNKNOWN_CALL
 
 BATCHES = "deja-sync-*.jsonl"
@@ -70,7 +85,10 @@ def plans(files: list[Path], admission: Admission) -> Iterator[Plan]:
         folders.setdefault(session.label, set()).update(filter(None, [session.folder]))
     names = Names(admission.index, admission.store)
     for key, session in sessions.items():
-        agent, name = names.of(*key, min(session.lines)[0])
+        agent, name = names.of(*key, began := min(session.lines)[0])
+        if names.is_forgotten(agent, name, began):
+            yield partial(admission.refuse, Fate.FORGOTTEN, CHUNK, session_subject(agent, name))
+            continue
         known = folders[session.label]
         folder = session.folder or (min(known) if len(known) == 1 else "")
         placed = admission.places.labelled(session.label, folder)

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from crdt.forgetting import KNOWN_BY_BEGINNING, beginning
 from crdt.sessions import CHUNK, session_subject
 from crdt.store import Store
 from index.reader import Index
@@ -33,3 +34,9 @@ class Names:
                 choices = [f"{name}@{time - timedelta(seconds=back):%H%M%S}" for back in range(IDLE_SECONDS)] + [name]
         known = (one for one in choices if self._store.holdings_of(session_subject(agent, one)))
         return agent, next(known, choices[0])
+
+    def is_forgotten(self, agent: str, name: str, began: int) -> bool:
+        """Whether a session that is unknown by name began at the very time of one that was forgotten."""
+        if agent not in KNOWN_BY_BEGINNING or self._store.holdings_of(session_subject(agent, name)):
+            return False
+        return bool(self._store.holdings_of(beginning(agent, began)))

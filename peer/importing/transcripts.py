@@ -77,14 +77,25 @@ def _fit(found: Found, store: Store) -> _Fit | None:
     )
 
 
+def _refuse_side_file(path: Path, unfit: set[str]) -> None:
+    """An agent passes over one of its files when a fuller one lies beside it. Other readers must not take it up."""
+    for agent in map(agents.load, sorted(unfit)):
+        names = {PurePosixPath(source.pattern).name for source in agent.sources}
+        beside = [name for name in sorted(names - {path.name}) if path.name in names and path.with_name(name).is_file()]
+        if beside:
+            raise PeerError(f"{path} is a side file of {agent.title}.", hint=f"Import {beside[0]}, which is beside it.")
+
+
 def reader_of(path: Path, agent: str | None, log: Path) -> Found:
     fits: list[tuple[_Fit, Found]] = []
+    candidates = sorted(_candidates(path, agent), key=lambda found: not found.source.appends)
     with closing(Store.open(log)) as store:
-        for found in sorted(_candidates(path, agent), key=lambda found: not found.source.appends):
+        for found in candidates:
             # The others cannot stop after a first step, and each would go through all of a large file.
             wanted = found.source.appends or not fits or path.stat().st_size < LARGE
             if (wanted or _named(path, found.source.pattern)) and (fit := _fit(found, store)):
                 fits.append((fit, found))
+    _refuse_side_file(path, {one.agent for one in candidates} - {one.agent for _, one in fits})
     if not fits:
         if agent:
             raise PeerError(f"{path} holds no session of {agents.load(agent).title}.", hint="Try without --agent.")

@@ -1,5 +1,6 @@
 """Writing, finding and judging notes."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from msgspec import structs
@@ -96,6 +97,8 @@ async def remember(
     if not (tag or type or replaces) and (intention := await intend_as_worded(call, text, place)):
         return Kept(printed_id(intention), "intention")
     old = index.resolve(replaces, scope_of(call, index)) if replaces else None
+    if old and old.kind != CHUNK:
+        note_named(index, old.subject.hex(), scope_of(call, index))  # refuses other kinds before any writing
     fields = {"type": type, "verdict": old and Verdict(ACCEPTED, wall_ms()), **member_fields(TAG, _tags(tag))}
     place = _place_of(index, old) if old and not project else place
     subject = await create_item(call.machine, NOTE, _text(text), fields, place, call.speaker)
@@ -198,12 +201,12 @@ def _place_of(index: Index, source: Source) -> Place:
     return index.projects.place(project) if (project := index.projects.at(source.place)) else Place()
 
 
-def _gist(index: Index, session: Source, scope: Scope) -> str:
+def _gist(index: Index, session: Source, scope: Scope, redact: Callable[[str], str]) -> str:
     from index.answers.digest import digest_of
     from index.answers.records import Records
 
-    digest = digest_of(Records(index, scope), session)
-    lines = dict.fromkeys(filter(None, [digest.task or session.title, digest.conclusion, *digest.decisions]))
+    digest = digest_of(Records(index, scope, redact), session)
+    lines = dict.fromkeys(filter(None, [digest.task, digest.conclusion, *digest.decisions]))
     if not lines:
         raise PeerError("That session came to no conclusion.", hint="Give the note's text after the id.")
     return "\n".join(lines)
@@ -224,7 +227,8 @@ async def promote(
     """Make a note of a session, or judge a note. The state shows on every later hit, on every machine."""
 
     index = await call.machine.service(Indexing).caught_up(call.progress)
-    scope, reason = scope_of(call, index), call.machine.service(Capture).redact(reason.strip())
+    scope, redact = scope_of(call, index), call.machine.service(Capture).redact
+    reason = redact(reason.strip())
     source = index.resolve(id, scope)
     verdict = Verdict(state, wall_ms(), reason, index.resolve(by, scope).subject if by else b"")
     if verdict.by == source.subject:
@@ -236,7 +240,7 @@ async def promote(
     elif made := [one for one in notes_in(index, scope) if curated(one.fields).source == source.subject]:
         note = made[0]
     else:
-        text = text or await call.machine.service(Indexing).read(lambda index: _gist(index, source, scope))
+        text = text or await call.machine.service(Indexing).read(lambda index: _gist(index, source, scope, redact))
         fields |= {"verdict": verdict, "source": source.subject, "place": _place_of(index, source)}
         # It quotes the session, so it goes where the session went.
         await write_item(call.machine, NOTE, subject := new_subject(), text, fields, space=source.space)

@@ -39,7 +39,7 @@ async def search(
     agent: Agent = None,
     machine: MachineName = None,
     kind: Annotated[
-        str | None, described("only sessions, notes, broadcasts or assets, or a part such as prompt or command")
+        str | None, described("only session, note, broadcast or asset, or a part such as prompt or command")
     ] = None,
     since: Since = None,
     as_of: Annotated[str | None, described("the present, for words such as 'last week'")] = None,

@@ -60,16 +60,16 @@ def _last_turns(events: Sequence[Event], tokens: int) -> Iterator[str]:
 
 
 def brief_of(
-    index: Index,
+    records: Records,
     history: History,
     opening: Sequence[str],
     messages: Sequence[str],
     budget: int,
-    clean: Callable[[str], str],
+    moved: Callable[[str], str],
 ) -> str:
     """The digest and the messages come first, and the last turns take what they leave."""
     source, events = history.source, history.events
-    digest = digest_of(Records(index, history.scope), source, events[-TAIL:])
+    digest = digest_of(records, source, events[-TAIL:])
     digest.task = next((prose.request(event.text, 600) for event in events if prose.is_task(event)), digest.task)
     digest.latest = "" if digest.task.startswith(digest.latest.removesuffix("…")) else digest.latest
 
@@ -82,10 +82,10 @@ def brief_of(
 
     lines: list[str] = []
     lines += _fitting(opening, room() // 2)
-    lines += _fitting(clean(markdown(digest)).split("\n"), room() * (2 if messages else 3) // 3)
-    if open_lines := list(_fitting([f"- {clean(message)}" for message in messages], room() - 10)):
+    lines += _fitting(moved(records.redact(markdown(digest))).split("\n"), room() * (2 if messages else 3) // 3)
+    if open_lines := list(_fitting([f"- {moved(message)}" for message in messages], room() - 10)):
         lines += ["Open messages and tasks:", *open_lines]
     share = max(room() // 2, SHORTEST_TURN)
-    if ending := list(_fitting((clean(turn) for turn in _last_turns(events, share)), room() - 10)):
+    if ending := list(_fitting((moved(turn) for turn in _last_turns(events, share)), room() - 10)):
         lines += ["How it ended:", *reversed(ending)]
     return whole(lines)

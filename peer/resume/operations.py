@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from crdt.errors import PeerError
 from crdt.sessions import Place
+from index.answers.records import Records
+from index.answers.walking import redacted, title_of
 from index.reader import Index, printed_id
 from index.wording import shortened
 from peer import agents
@@ -34,7 +36,7 @@ from peer.tokens import tokens_in
 OPENING_TOKENS = 150  # beyond its first lines
 
 
-def _title_of(agent: str) -> str:
+def _agent_title(agent: str) -> str:
     return agents.load(agent).title if agent in agents.names() else shortened(agent, 40)
 
 
@@ -87,34 +89,34 @@ async def resume_plan(
         history = history_of(call, index, id)
         source, then = history.source, history.place
         if not agent and source.agent not in agents.names():
-            raise PeerError(f"Peer cannot start {_title_of(source.agent)}.", hint="Choose an agent with --in.")
+            raise PeerError(f"Peer cannot start {_agent_title(source.agent)}.", hint="Choose an agent with --in.")
         target = agents.load(agent or source.agent)
         here = _folder(call, folder) if folder else None
         reopens = not brief and _can_reopen(call, index, history, target) and (not here or here.cwd == then.cwd)
         here = place_of(then.cwd) if reopens else here or checkout_for(index, source, then, call.cwd)
-        origin = f"{_title_of(source.agent)} on {index.machines.name(source.author)}"
-        title, notes = source.title or "Untitled", list(differences(then, here, history.events))
+        origin = f"{_agent_title(source.agent)} on {index.machines.name(source.author)}"
+        title = title_of(history.chunks, capture.redact) or "Untitled"
+        notes = list(differences(then, here, history.events))
         made = Plan(
             id=printed_id(source.subject), title=title, origin=origin, agent=target.name, cwd=here.cwd, notes=notes
         )
         if reopens:
             made.reopen = source.session
             return made
+        history.source = source._replace(title=title)
+        history.events = [redacted(event, capture.redact) for event in history.events]
         moved = path_mapper(history.roots, here.root)
-
-        def clean(text: str) -> str:
-            return moved(capture.redact(text))
-
         opening = [
             f"This continues a session of {origin} ({moment(source.ended):%Y-%m-%d}), now in {here.cwd}.",
             *notes,
         ]
-        messages = list(open_messages(index, history, here, injected))
-        made.brief = brief_of(index, history, opening, messages, budget if brief else plan.BRIEF_TOKENS, clean)
+        messages = list(map(capture.redact, open_messages(index, history, here, injected)))
+        records = Records(index, history.scope, capture.redact)
+        made.brief = brief_of(records, history, opening, messages, budget if brief else plan.BRIEF_TOKENS, moved)
         if not brief and not history.trusted:
             notes.append("`trust.inject` does not cover that machine, so its prompts are not passed off as yours.")
         elif not brief and target.wiring and target.wiring.write:
-            retold = retell(history.events, budget - OPENING_TOKENS - tokens_in("".join(opening)), clean)
+            retold = retell(history.events, budget - OPENING_TOKENS - tokens_in("".join(opening)), moved)
             made.exchanges = _copied(history, retold, opening)
             notes += [f"{retold.left_out} exchanges did not fit in {budget:,} tokens."] * bool(retold.left_out)
         return made

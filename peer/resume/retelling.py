@@ -89,12 +89,12 @@ def _edited(events: Sequence[Event]) -> list[str]:
     return [f"Edited {listing(paths, 20)}."] if paths else []
 
 
-def _exchange(turn: _Turn, detail: Detail, tokens: int, clean: Callable[[str], str]) -> Exchange:
+def _exchange(turn: _Turn, detail: Detail, tokens: int, moved: Callable[[str], str]) -> Exchange:
     """No part takes more than `tokens`."""
     replies = "\n\n".join(event.text for event in turn.events if event.kind == REPLY)
     work = "\n".join(line for line, _ in groupby(_calls(turn.events, detail) if detail else _edited(turn.events)))
     prompt, reply, work = (
-        unframeable(ends_of(clean(text), tokens))
+        unframeable(ends_of(moved(text), tokens))
         for text in (turn.prompt, replies if detail else prose.closing_reply(turn.events), work)
     )
     if work:
@@ -106,7 +106,7 @@ def _cost(exchange: Exchange) -> int:
     return tokens_in(exchange.prompt) + tokens_in(exchange.reply)
 
 
-def retell(events: Sequence[Event], budget: int, clean: Callable[[str], str] = str) -> Retold:
+def retell(events: Sequence[Event], budget: int, moved: Callable[[str], str] = str) -> Retold:
     """Keep the first exchange and as many of the latest as fit. Spend what is left on detail, the latest first."""
     turns = _turns(events)
     if not turns:
@@ -116,7 +116,7 @@ def retell(events: Sequence[Event], budget: int, clean: Callable[[str], str] = s
 
     def take(number: int, detail: Detail, *, keep: int = 0) -> bool:
         nonlocal room
-        exchange = _exchange(turns[number], detail, share * (2 if number == last else 1), clean)
+        exchange = _exchange(turns[number], detail, share * (2 if number == last else 1), moved)
         extra = _cost(exchange) - (_cost(told[number]) if number in told else 0)
         if fits := extra <= room - keep:
             told[number], room = exchange, room - extra
@@ -131,7 +131,7 @@ def retell(events: Sequence[Event], budget: int, clean: Callable[[str], str] = s
         oldest -= 1
     dropped = turns[1:oldest]
     summaries = [event.text for turn in dropped for event in turn.events if event.kind == COMPACTION]
-    summary = ends_of(clean(summaries[-1]), min(share, room)) if summaries and room > 0 else ""
+    summary = ends_of(moved(summaries[-1]), min(share, room)) if summaries and room > 0 else ""
     room -= tokens_in(summary)
     earlier = sorted(told, reverse=True)[1:]
     for detail in Detail.CALLS, Detail.OUTPUT:

@@ -1,6 +1,5 @@
 """Saving sessions to checkpoints, and curating them. Curation changes what is loaded, and erases nothing."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from crdt.errors import BadArguments, PeerError
 from crdt.sessions import CHUNK
 from index.reader import printed_id
 from index.scope import Scope
-from index.sources import SUBAGENT, Source
+from index.sources import Source
 from peer.api.call import Call
 from peer.api.operation import MAX_TEXT, Access, Group, Project, described, operation
 from peer.capture.service import Capture
@@ -70,21 +69,15 @@ def _session(desk: Desk, id: str) -> Source:
     return source
 
 
-def sessions_of(desk: Desk) -> list[Source]:
-    """Return the project's sessions, the latest first."""
-    sources = desk.index.sources(replace(desk.scope, kinds=[CHUNK], without_session=None))
-    return list({one.subject: one for one in sources[::-1] if one.relation != SUBAGENT and one.said}.values())[::-1]
-
-
 def _running(desk: Desk) -> Source:
     """Return the caller's own session where its agent says which that is, else this machine's latest."""
     replica, speaker = desk.call.machine.replica, desk.call.speaker
-    anywhere = sessions_of(replace(desk, scope=replace(desk.scope, projects=None))) if speaker.agent else []
+    anywhere = desk.sessions(projects=None) if speaker.agent else []
     found = [one for one in anywhere if (one.agent, one.session) == (speaker.agent, speaker.session)]
     if speaker.agent and not found:  # the latest would be another's
         raise PeerError("This session is not in the memory yet.", hint="Save after a reply, or see `peer doctor`.")
     mine = keys_of_machine(replica, replica.me)
-    if not (found := found or [one for one in sessions_of(desk) if one.author in mine]):
+    if not (found := found or [one for one in desk.sessions() if one.author in mine]):
         raise PeerError("This project has no session on this machine.", hint="Name one from `peer sessions`.")
     return found[0]
 
@@ -153,6 +146,9 @@ async def save(
     )
 
 
+operation("checkpoint save", Group.HIDDEN)(save)
+
+
 @operation("checkpoint summarisers", Group.HIDDEN, Access.ADMIN)
 async def summarisers(call: Call) -> Summarisers:
     """List the installed agents that can write a summary."""
@@ -195,7 +191,7 @@ async def backfill(
     """Save a project's past sessions that were never saved to the checkpoint `history`."""
     await call.machine.service(Capture).catch_up(call.progress, call.environment)
     desk = await Desk.open(call, project)
-    unsaved, origins = [one for one in sessions_of(desk) if one.subject not in desk.board.curated], Origins(desk.index)
+    unsaved, origins = [one for one in desk.sessions() if one.subject not in desk.board.curated], Origins(desk.index)
     if unsaved and not dry_run:
         subject = found.subjects[0] if (found := desk.board.exactly(HISTORY)) else await desk.create(HISTORY)
         for start in range(0, len(unsaved), BACKFILL_BATCH):

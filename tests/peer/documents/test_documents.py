@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -98,3 +99,17 @@ def test_instructions_are_taken_in_on_first_use_and_once_across_machines(machine
     assert [one["state"] for one in laptop.json("ingest", cwd=project)["files"]] == ["changed", "removed"]
     assert not laptop.hits("pelicans")
     assert ["trunk" in hit["snippet"] for hit in laptop.hits("Tag from")] == [True]
+
+
+@pytest.mark.parametrize("replaced", [".claude/CLAUDE.md", ".claude"])
+async def test_a_file_that_becomes_a_link_out_of_the_project_is_not_followed(local, replaced):
+    laptop = await local()
+    for name, text in ("shop", GUIDE), ("private", "a privateword"):
+        (laptop.home / name / ".claude").mkdir(parents=True)
+        (laptop.home / name / ".claude/CLAUDE.md").write_text(text)
+    await laptop("ingest --project shop")
+    (laptop.home / "shop" / replaced).rename(laptop.home / "aside")
+    (laptop.home / "shop" / replaced).symlink_to(laptop.home / "private" / replaced)
+
+    assert [one["state"] for one in (await laptop("ingest --project shop"))["files"]] == ["removed"]
+    assert not await laptop.found("privateword")

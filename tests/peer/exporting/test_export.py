@@ -11,6 +11,8 @@ from crdt.erasure import Tombstone
 from crdt.errors import PeerError
 from crdt.forgetting import tombstones
 from crdt.transaction import BULK_SESSIONS
+from peer.api.call import Call
+from peer.api.operation import operations
 from peer.items import current, write_item
 from tests.support.logs import pair, sync
 from tests.support.memory import session
@@ -205,3 +207,21 @@ def test_a_pipe_gets_the_export_and_nothing_else(machines):
     assert laptop.run("export", "-", "--json", check=False).returncode
     file = Path(laptop.json("export")["path"])
     assert file.read_text() == piped and "结账" in piped and stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+async def test_no_part_of_a_secret_leaves_where_a_text_is_cut_short(local):
+    laptop, secret = await local(), "".join(f"zq{number:03}" for number in range(400))
+    (shop := laptop.home / "shop").mkdir()
+    steps = [("user", f"Use:{secret}"), ("run", f"deploy:{secret}", "", 0), ("assistant", f"Deployed:{secret}.")]
+    write_session(laptop.home, "claude", steps, session="one", cwd=str(shop))
+    for line in "checkpoint new design --project shop", "save one --project shop":
+        await laptop(line)
+    laptop.configure(f'[capture]\nredact = ["{secret}"]\n')
+    await laptop("checkpoint export out --project shop")
+    plan = await operations()["resume plan"](Call(laptop.machine, cwd=str(shop)), {"id": "one", "agent": "codex"})
+
+    left = {path.name: path.read_text() for path in (laptop.home / "out").glob("*/*.md")}
+    left |= {"share": (await laptop("share one"))["markdown"], "promote": (await laptop("promote one"))["text"]}
+    left |= {"title": plan.title, "brief": plan.brief, "copy": repr(plan.exchanges)}
+    assert len(left) == 6 and all("Use:" in text for text in left.values())
+    assert [name for name, text in left.items() if "zq0" in text] == []

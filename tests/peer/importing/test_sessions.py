@@ -87,6 +87,9 @@ async def test_a_session_is_known_under_the_name_that_deja_gives_it(local):
     imported = await laptop("import out")
 
     assert (imported["added"], imported["held"], imported["forgotten"]) == ({}, {"session": 3}, {"session": 1})
+    await laptop("forget --yes 20260501-100001-0a1b")
+    assert (await laptop("import out"))["forgotten"] == {"session": 2} and len(await laptop.found("Hello")) == 2
+    assert len((await laptop("forget --list"))["forgotten"]) == 2
 
 
 async def test_a_bare_label_is_judged_by_every_rule_that_may_mean_it(local):
@@ -183,3 +186,15 @@ async def test_agents_that_share_a_format_are_not_guessed(local):
         await laptop("import chat.jsonl")
     assert (await laptop("import chat.jsonl --agent pi"))["added"] == {"session": 1}
     assert (await laptop("import chat.jsonl"))["held"] == {"session": 1}
+
+
+async def test_a_side_file_is_not_taken_for_another_agents_chat(local):
+    laptop = await local()
+    (folder := laptop.home / "copied").mkdir()
+    (folder / "wire.jsonl").touch()  # Kimi reads this rather than the file beside it
+    (folder / "context.jsonl").write_bytes(as_lines([{"role": "user", "content": "Hello"}]))
+
+    with pytest.raises(PeerError, match="side file of Kimi"):
+        await laptop("import copied/context.jsonl")
+    (folder / "wire.jsonl").unlink()
+    assert (await laptop("import copied/context.jsonl"))["format"] == "kimi"

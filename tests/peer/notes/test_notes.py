@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from crdt.errors import PeerError
 from index.signals.uses import HALF_LIFE_MS, Uses, weight
 from tests.support.machines import eventually
 from tests.support.transcripts import write_session
@@ -125,3 +126,11 @@ def test_an_intention_fires_once(laptop):
 
     prompt("remind me to tag the image when docker builds", "two")
     eventually(lambda: states().get("tag the image") == "active")
+
+
+async def test_a_correction_that_is_refused_leaves_no_note(local):
+    laptop = await local()
+    message = (await laptop("broadcast 'Deploys are frozen'"))["id"]
+    with pytest.raises(PeerError, match="not a note"):
+        await laptop("remember 'Deploys are open' --replaces", message)
+    assert not (await laptop("notes"))["notes"]

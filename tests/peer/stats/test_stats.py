@@ -10,6 +10,7 @@ from crdt.errors import PeerError
 from crdt.sessions import Parent
 from peer.api.call import Call, Face
 from peer.api.operation import operations
+from peer.tokens import tokens_in
 from tests.support.logs import pair, sync
 from tests.support.mcp import Agent
 from tests.support.memory import DAY, NOW, session
@@ -82,3 +83,14 @@ def test_recalls_are_tallied_and_hostile_text_stays_text_in_chromium(machines):
         page.select_option("[name=kind]", "note")
         assert page.inner_text("#count") == "Nothing matches."
         assert not page.locator("img, svg").count() and not trouble
+
+
+async def test_tokens_saved_are_the_output_less_its_digest_and_what_was_expanded(local):
+    laptop, report = await local(), "A line of a long report, 40 characters.\n" * 500
+    digest = await laptop("router digest", report)
+    await laptop("router digest 'too short to digest'")
+    expanded = await laptop("expand --lines 1-10", digest["pointer"])
+
+    saved = 5000 - tokens_in(digest["text"]) - tokens_in(expanded["text"])
+    assert (await laptop("stats"))["recalls"]["tokens_saved"] == saved and f"saved about {saved:,}" in laptop.printed
+    assert (await laptop("stats --since 2999-01-01"))["recalls"]["tokens_saved"] == 0
