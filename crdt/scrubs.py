@@ -78,9 +78,8 @@ def scrubbing(replica: Replica, subject: bytes, fingerprints: Sequence[Fingerpri
         elif content := content_of(entry):
             copies.setdefault((_original(replica, entry), len(content)), []).append(entry)
     groups = [(entries, _reissue(entries, fingerprints, time)) for entries in items.values()]
-    reissued = {
-        drafts[-1].space: drafts[-1].generation for one, drafts in groups if drafts and _may_erase(replica, one)
-    }
+    fresh = (drafts[-1] for entries, drafts in groups if drafts and _may_erase(replica, entries))
+    reissued = {draft.space: draft.generation for draft in fresh}
     for (original, _), entries in copies.items():
         # An item's tombstone takes all of its subject along, such as the message that suggested a task.
         groups.append((entries, _copy(original, entries, fingerprints, reissued.get(entries[0].header.space))))

@@ -121,7 +121,7 @@ class Text:
         self._links = None
         if read_only:
             # tantivy takes a lock file even to read, so it is shown the files through a folder that it can write.
-            self._links = tempfile.TemporaryDirectory(prefix="peer-")
+            self._links = tempfile.TemporaryDirectory(prefix="peer-", ignore_cleanup_errors=True)
             links = Path(self._links.name)
             (links / "meta.json").write_bytes((folder / "meta.json").read_bytes())
             for file in folder.iterdir():

@@ -49,6 +49,8 @@ def peer_lines(peers: Iterable[PeerState]) -> Iterator[Line]:
 def _standing(peer: PeerState) -> Span:
     """Only a live link can vouch for being up to date."""
     owed = [f"{count:,} to {way}" for count, way in ((peer.to_send, "send"), (peer.to_receive, "receive")) if count]
+    if peer.by_mailbox:
+        return ", ".join(["by mailbox", *(owed or ["had everything"])])
     if not peer.linked:
         return warning(", ".join(["out of reach", *owed]))
     return ", ".join(["syncing", *owed]) if owed else good("up to date")

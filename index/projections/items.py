@@ -66,6 +66,7 @@ def _add(batch: Batch, records: list[Record]) -> None:
     kind, arrival = first.kind.removeprefix(ITEM), max(record.arrival for record in records)
     place, speaker = _field(item.fields.get("place"), Place), _field(item.fields.get("speaker"), Speaker) or Speaker()
     created, updated = (min(max(time, 0), LAST_TIME) for time in (item.created, item.updated))
+    authors = {record.entry.header.author for record in records} | _reissued(batch, first)
     source = Source(
         id=number_of(first.subject, first.space),
         owner=number_of(first.subject),
@@ -80,9 +81,7 @@ def _add(batch: Batch, records: list[Record]) -> None:
         session=speaker.session,
         branch=place.branch if place else "",
         said=len(item.text),
-        editors=b"".join(
-            sorted({*(record.entry.header.author for record in records), *_reissued(batch, first)} - {first.author})
-        ),
+        editors=b"".join(sorted(authors - {first.author})),
     )
     add_source(batch.db, source)
     fields = msgspec.msgpack.encode(item.fields)

@@ -4,7 +4,7 @@ from msgspec import structs
 
 from crdt.entry import SpaceId
 from crdt.forgetting import attached
-from crdt.sessions import session_subject
+from crdt.sessions import CHUNK, session_subject
 from index.reader import Index
 from index.scope import Scope
 from peer import agents
@@ -49,7 +49,8 @@ async def save_running(call: HookCall) -> None:
         call.place
     )
     if wanted and (desk := await _desk(call)):
-        spaces = [holding.entry.header.space for holding in machine.store.holdings_of(subject)]
+        headers = (holding.entry.header for holding in machine.store.holdings_of(subject))
+        spaces = [one.space for one in headers if one.kind == CHUNK and one.author in machine.replica.personal.authors]
         await _save(desk, [(subject, spaces[-1] if spaces else machine.service(Spaces).space_for(call.place))])
 
 

@@ -12,11 +12,15 @@ def printed_key(device: DeviceId) -> str:
     return device.hex()[:ID_LENGTH]
 
 
+def name_of(replica: Replica, device: DeviceId) -> str:
+    """A device whose card has not arrived goes by its id."""
+    cards = (roster.cards.get(device) for roster in (replica.personal, *replica.rosters.values()))
+    return next((card.name for card in cards if card), printed_key(device))
+
+
 def names_of(replica: Replica) -> dict[DeviceId, str]:
-    """Return every device that a roster knows. One whose card has not arrived goes by its id."""
-    rosters = [*replica.rosters.values(), replica.personal]
-    named = {key: card.name for roster in rosters for key, card in roster.cards.items()}
-    return {key: named.get(key) or printed_key(key) for roster in rosters for key in roster.authors}
+    """Return every device that a roster knows."""
+    return {key: name_of(replica, key) for roster in replica.rosters.values() for key in roster.authors}
 
 
 def member_named(replica: Replica, name: str) -> DeviceId:

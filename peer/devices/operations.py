@@ -117,7 +117,7 @@ async def revoke(
         name=name,
         spaces=[spaces.name_of(one) for one in allowed],
         still_in=[spaces.name_of(one) for one in asked if one not in allowed],
-        untold=[state.name for state in await call.machine.service(Network).not_told(written)],
+        untold=await call.machine.service(Network).tell(written),
     )
 
 

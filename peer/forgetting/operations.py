@@ -83,7 +83,7 @@ async def forget(
     if sum(map(bool, (ids, project, secret, list_))) != 1:
         raise BadArguments("Give ids, --project, --secret or --list.", hint="See `peer forget --help`.")
     if list_:
-        return await _erased(call)
+        return _erased(call)
     if secret:
         return await _forget_secret(call, dry_run, yes)
     index, log = await call.machine.service(Indexing).caught_up(call.progress), call.machine.log
@@ -107,7 +107,7 @@ async def forget(
         await call.confirm(f"Erase {_named(result.forgotten)} from every machine, for good?", yes=yes)
         written = await log.append_planned(lambda: tombstones_for(log, going))
         await call.machine.service(Forgetting).enforce(call.progress)
-        result.untold = await _untold(call, written)
+        result.untold = await call.machine.service(Network).tell(written)
     return result
 
 
@@ -134,10 +134,6 @@ def _named(origins: list[Origin]) -> str:
     return ", ".join(names) + f" and {len(origins) - len(names):,} more" * (len(origins) > len(names))
 
 
-async def _untold(call: Call, entries: list[Entry], seconds: float = 3) -> list[str]:
-    return [state.name for state in await call.machine.service(Network).not_told(entries, seconds)]
-
-
 async def _forget_secret(call: Call, dry_run: bool, yes: bool) -> Forgotten:
     machine, log = call.machine, call.machine.log
     given = await (call.ask("The secret: ", secret=True) if call.interactive else call.read_input(MAX_SECRET))
@@ -157,7 +153,7 @@ async def _forget_secret(call: Call, dry_run: bool, yes: bool) -> Forgotten:
         await machine.service(Forgetting).enforce(call.progress)
         scrubs = [one for subject in subjects for one in log.erasers.of(subject)]
         written = [entry for arrival, entry in log.store.records_of(FINGERPRINTS) if arrival > before or not fresh]
-        untold = await _untold(call, scrubs + written)
+        untold = await machine.service(Network).tell(scrubs + written)
         index = await machine.service(Indexing).caught_up()
     # A title may hold the secret, and this result may land in a transcript.
     sources = [source._replace(title="") for source in sources]
@@ -183,7 +179,7 @@ def _standing(replica: Replica) -> dict[bytes, tuple[Tombstone, list[Entry]]]:
     return found
 
 
-async def _erased(call: Call) -> ErasedList:
+def _erased(call: Call) -> ErasedList:
     replica, store = call.machine.replica, call.machine.store
     names = names_of(replica)
     rows = [
@@ -194,9 +190,11 @@ async def _erased(call: Call) -> ErasedList:
         with suppress(Malformed):
             secrets.setdefault(entry.read(Fingerprint).time, []).append(entry)
     rows += [(printed_id(entries[0].hash), "secret", time, entries) for time, entries in secrets.items()]
+    rows.sort(key=lambda row: -row[2])
+    untold = call.machine.service(Network).not_told(entries for *_, entries in rows)
     erased = [
-        Erased(id_, kind, moment(time), names[entries[0].header.author], await _untold(call, entries, seconds=0))
-        for id_, kind, time, entries in sorted(rows, key=lambda row: -row[2])
+        Erased(id_, kind, moment(time), names[entries[0].header.author], lacking)
+        for (id_, kind, time, entries), lacking in zip(rows, untold, strict=True)
     ]
     ends = store.quarantine_ends()
     return ErasedList(erased, len(store.quarantined_subjects()), moment(ends) if ends else None)

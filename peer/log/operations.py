@@ -7,7 +7,7 @@ from crdt.schema import ERASED, HELD, OWED
 from index.reader import printed_id
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, described, operation
-from peer.devices.names import names_of
+from peer.devices.names import name_of
 from peer.spaces.service import Spaces
 from peer.times import moment
 
@@ -37,13 +37,13 @@ async def log(
     call: Call, *, kind: Annotated[str | None, described("only entries of this kind")] = None, limit: Limit = 20
 ) -> Entries:
     """List the latest entries of the log, from all machines."""
-    store, spaces, names = call.machine.store, call.machine.service(Spaces), names_of(call.machine.replica)
+    store, spaces = call.machine.store, call.machine.service(Spaces)
     entries = [
         Logged(
             hash=entry.hash.hex(),
             kind=entry.header.kind,
             id=printed_id(entry.header.subject),
-            machine=names[entry.header.author],
+            machine=name_of(call.machine.replica, entry.header.author),
             space=spaces.name_of(entry.header.space),
             sequence=entry.header.sequence,
             time=moment(entry.header.clock >> 16),

@@ -13,12 +13,12 @@ from crdt.bundle import MAGIC
 from crdt.errors import BadArguments, PeerError
 from peer.api.call import Call
 from peer.api.operation import Access, Group, described, operation
+from peer.devices.names import name_of
 from peer.indexing.service import Indexing
 from peer.mailbox.bundles import section, take_in, write_out
 from peer.mailbox.rounds import BUNDLE, Moved, readers
 from peer.mailbox.service import Mailboxes
 from peer.mailbox.shelves import S3, Address, bucket_address
-from peer.net.contacts import name_of
 from peer.spaces.service import Spaces
 from peer.times import moment
 

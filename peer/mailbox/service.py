@@ -94,8 +94,13 @@ class Mailboxes(Service):
         topic = topic_of(address)
         return self._visits.get(topic) or self.machine.store.local(VISITS, topic, Visit) or Visit()
 
+    def problems(self) -> list[str]:
+        with suppress(PeerError):  # `run` reports a file that it cannot read
+            return [f"{visit.error} {visit.hint}" for visit in map(self.last_visit, self.addresses()) if visit.error]
+        return []
+
     def heard(self, address: Address) -> dict[DeviceId, tuple[int, dict[SpaceId, Progress]]]:
-        """Return when each member's heads were last read from a mailbox, and how far they reach."""
+        """Return when each member left the heads that were last read from a mailbox, and how far they reach."""
         objects, heard = self.objects(address), dict[DeviceId, tuple[int, dict[SpaceId, Progress]]]()
         for (space, device), report in reports_in(objects).items():
             if device != self.machine.replica.me:

@@ -17,7 +17,7 @@ async def machines(call: Call) -> list[Finding]:
         Finding("network", "failing", problem, fix="See [net] in the settings.") for problem in network.problems()
     ]
     findings += map(_finding, peers)
-    unseen = [peer for peer in peers if not peer.linked and not peer.via.startswith("ssh")]
+    unseen = [peer for peer in peers if not (peer.linked or peer.by_mailbox or peer.via.startswith("ssh"))]
     if unseen and call.machine.writable and network.settings.mdns and not network.hears_others:
         cause = "Nobody else answers by mDNS: they are off or elsewhere, or this network blocks multicast."
         advice = " If one is on, use `peer sync HOST`." + ON_MACOS * (sys.platform == "darwin")
@@ -34,4 +34,6 @@ def _finding(peer: PeerState) -> Finding:
         return Finding(peer.name, "linked", peer.via, last=peer.last_exchange)
     if peer.needs_person:
         return Finding(peer.name, "refused", peer.error, peer.hint, peer.last_exchange)
+    if peer.by_mailbox:
+        return Finding(peer.name, "heard from", peer.via, last=peer.last_exchange)
     return Finding(peer.name, "out of reach", f"{peer.error} {peer.hint}".strip(), last=peer.last_exchange)

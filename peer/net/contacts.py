@@ -3,16 +3,18 @@
 from collections.abc import Container, Mapping
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from crdt.backlog import Progress, backlog
-from crdt.entry import LOCAL, PERSONAL, Header, SpaceId
+from crdt.entry import LOCAL, Header, SpaceId
 from crdt.errors import PeerError
 from crdt.keys import DeviceId
 from crdt.replica import Replica
 from crdt.store import Store
+from peer.devices.names import name_of
 from peer.times import moment
 
+MAILBOX = "mailbox "  # begins the `via` of a machine that was last heard from there
 CONTACTS = "contact"  # the local topic, keyed by device
 MAX_REASONS = 16
 
@@ -35,6 +37,21 @@ class Contact(Struct, omit_defaults=True):
     def holds(self, header: Header) -> bool:
         return self.progress.get(header.space, Progress()).reach.get(header.author, 0) >= header.sequence
 
+    def with_report(self, location: str, time: int, progress: Mapping[SpaceId, Progress]) -> "Contact":
+        """Return this, and what the heads that the machine left in a mailbox add to it."""
+        latest = time > self.last_exchange
+        merged = dict(self.progress)
+        for space, reported in progress.items():
+            known = merged.get(space, reported)
+            reach = dict(sorted([*known.reach.items(), *reported.reach.items()]))  # each author's highest
+            merged[space] = Progress(reach, (reported if latest else known).owed)
+        contact = structs.replace(self, progress=merged)
+        if latest:
+            contact.via, contact.last_exchange = MAILBOX + location, time
+            if not self.needs_person:  # that it cannot be dialled is no news
+                contact.error = contact.hint = ""
+        return contact
+
     def refuse(self, reason: str, count: int) -> None:
         reason = reason if reason in self.refused or len(self.refused) < MAX_REASONS else "Other damage."
         self.refused[reason] = self.refused.get(reason, 0) + count
@@ -46,7 +63,7 @@ class PeerState(Struct, frozen=True):
     device: str
     name: str
     own: bool  # one of this person's machines, rather than a fellow member of a space
-    via: str  # how it was last reached: "lan HOST:PORT", "ssh HOST", "lan from HOST" or "ssh from there"
+    via: str  # "lan HOST:PORT", "ssh HOST", "lan from HOST", "ssh from there" or "mailbox PLACE"
     linked: bool
     last_exchange: datetime | None
     sent: int  # entries, ever
@@ -57,6 +74,10 @@ class PeerState(Struct, frozen=True):
     hint: str
     needs_person: bool  # the error will not pass by itself
     refused: dict[str, int]
+
+    @property
+    def by_mailbox(self) -> bool:
+        return self.via.startswith(MAILBOX)
 
 
 def stored_contacts(store: Store) -> dict[DeviceId, Contact]:
@@ -75,14 +96,15 @@ def other_machines(replica: Replica) -> set[DeviceId]:
     return {device for device in others if all(len(roster.successors(device)) == 1 for roster in rosters)}
 
 
-def name_of(replica: Replica, device: DeviceId) -> str:
-    cards = (replica.rosters[space].cards.get(device) for space in (PERSONAL, *replica.rosters))
-    return next((card.name for card in cards if card), device.hex()[:12])
+def has_space_in_common(replica: Replica, device: DeviceId) -> bool:
+    """The members of a space that this machine has left may still link, but only to hear of that."""
+    return not set(replica.shared_with(device)).isdisjoint(replica.shared_with(replica.me))
 
 
 def peer_states(replica: Replica, contacts: Mapping[DeviceId, Contact], linked: Container[DeviceId]) -> list[PeerState]:
     states = []
-    for device in other_machines(replica) | {device for device in contacts if device in linked}:
+    fellows = {device for device in other_machines(replica) if has_space_in_common(replica, device)}
+    for device in fellows | {device for device in contacts if device in linked}:
         contact = contacts.get(device, Contact())
         owed = backlog(replica, device, contact.progress)
         state = PeerState(

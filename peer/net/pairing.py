@@ -14,8 +14,9 @@ from crdt.errors import Malformed, PeerError
 from crdt.keys import DeviceId, derive
 from crdt.log import Log, card_of, statement_draft
 from crdt.roster import Admission
+from peer.devices.names import name_of
 from peer.net.channel import Broken, Channel
-from peer.net.contacts import name_of, other_machines
+from peer.net.contacts import other_machines
 from peer.net.introduction import Guest
 from peer.net.messages import Agreed, Devices, Evidence, Proof, Reason, Refusal, Refused, Terms
 

@@ -13,7 +13,7 @@ from crdt.errors import PeerError
 from crdt.keys import DeviceId
 from crdt.log import wall_ms
 from peer.net.carriers import Unreachable
-from peer.net.contacts import NeedsPerson, members
+from peer.net.contacts import NeedsPerson, has_space_in_common, members
 from peer.net.links import Links
 from peer.net.messages import is_lasting
 from peer.net.tasks import Spawn
@@ -121,6 +121,8 @@ class Routes:
 
     def _obsolete(self) -> list[str]:
         current = members(self._log)
+        refusing = (way for way in self.ways.values() if is_lasting(way.error) or isinstance(way.error, NeedsPerson))
+        current -= {way.route.device for way in refusing if not has_space_in_common(self._log, way.route.device)}
         gone = [key for key, way in self.ways.items() if way.saved and way.route.device not in current]
         by_device: dict[DeviceId, list[str]] = {}
         for route in self.addresses():

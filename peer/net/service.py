@@ -1,13 +1,16 @@
 """What other features see of the network. A machine that is paired with no other loads none of its libraries."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from crdt.entry import PERSONAL, Entry, SpaceId
+from crdt.errors import PeerError
 from crdt.keys import DeviceId
+from peer.devices.names import name_of
 from peer.machine import Machine, Service
+from peer.mailbox.service import Mailboxes
 from peer.net.contacts import Contact, PeerState, other_machines, peer_states, stored_contacts
 from peer.net.loading import load
 from peer.net.settings import NetSettings, net_settings
@@ -78,18 +81,24 @@ class Network(Service):
         """Say what keeps other machines from finding or reaching this one."""
         return self._node.presence.problems() if self._node else []
 
-    async def not_told(self, entries: Collection[Entry], seconds: float = 3) -> list[PeerState]:
-        """Give linked machines a moment to take entries, then return those not known to hold all that they may."""
+    async def tell(self, entries: Collection[Entry], seconds: float = 3) -> list[str]:
+        """Give links and mailboxes a moment to take entries, and then name the machines that may still lack them."""
+        posting = self.machine.spawn(self.machine.service(Mailboxes).sync_all())  # it goes on if it takes longer
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await asyncio.gather(*(link.settle() for link in self._links()))
-        replica, contacts = self.machine.replica, self._contacts()
+                await asyncio.gather(asyncio.shield(posting), *(link.settle() for link in self._links()))
+        return self.not_told([entries])[0]
 
-        def lacks(device: DeviceId) -> bool:
+    def not_told(self, groups: Iterable[Collection[Entry]]) -> list[list[str]]:
+        """Name, for each group of entries, the machines that are not known to hold all of it that they may."""
+        replica, contacts = self.machine.replica, self._contacts()
+        others = sorted((name_of(replica, device), device) for device in other_machines(replica))
+
+        def lacks(device: DeviceId, entries: Collection[Entry]) -> bool:
             contact, spaces = contacts.get(device, Contact()), replica.shared_with(device)
             return any(entry.header.space in spaces and not contact.holds(entry.header) for entry in entries)
 
-        return [state for state in self.peers() if lacks(bytes.fromhex(state.device))]
+        return [[name for name, device in others if lacks(device, entries)] for entries in groups]
 
     def share(self, topic: str, value: bytes, space: SpaceId = PERSONAL) -> None:
         """Show a value to the members of a space, now and on each later link. It is neither stored nor passed on."""
@@ -108,7 +117,15 @@ class Network(Service):
         return [link for link in self._node.links.live.values() if not link.ended.done()] if self._node else []
 
     def _contacts(self) -> Mapping[DeviceId, Contact]:
-        return self._node.links.noted() if self._node else stored_contacts(self.machine.store)
+        """Return what is known of each machine, from links and from the heads that it has left in mailboxes."""
+        contacts = self._node.links.noted() if self._node else stored_contacts(self.machine.store)
+        mailboxes, linked = self.machine.service(Mailboxes), self.linked
+        with suppress(PeerError):  # the mailboxes' service reports a file that it cannot read
+            for address in mailboxes.addresses():
+                for device, (time, progress) in mailboxes.heard(address).items():
+                    if device not in linked:
+                        contacts[device] = contacts.get(device, Contact()).with_report(address.location, time, progress)
+        return contacts
 
     async def _serve_stream(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         await (await self.node()).door.serve_tunnel(reader, writer)

@@ -5,6 +5,7 @@ from msgspec import Struct
 from peer.api.call import Call
 from peer.api.operation import Access, Group, operation
 from peer.indexing.service import Indexing
+from peer.mailbox.service import Mailboxes
 from peer.net.contacts import PeerState
 from peer.net.service import Network
 
@@ -37,6 +38,7 @@ async def status(call: Call) -> Status:
     sessions = await machine.service(Indexing).read(lambda index: index.session_count())
     network = machine.service(Network)
     await network.started()
+    problems = [f"{name}: {problem}" for name, problem in machine.problems.items()]
     return Status(
         device=replica.me.hex(),
         name=replica.name,
@@ -45,5 +47,5 @@ async def status(call: Call) -> Status:
         sessions=sessions,
         fingerprint=replica.fingerprint(),
         peers=network.peers(),
-        problems=[f"{name}: {problem}" for name, problem in machine.problems.items()] + network.problems(),
+        problems=problems + network.problems() + machine.service(Mailboxes).problems(),
     )

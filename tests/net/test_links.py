@@ -42,14 +42,14 @@ async def test_a_member_introduces_itself_while_its_admitter_is_off(nodes):
 
 async def test_state_tells_the_backlog_and_the_error_of_a_machine_that_is_off(nodes):
     laptop, desktop = await nodes.paired("laptop", "desktop")
-    assert await laptop.network.not_told([await write(laptop.log, "told")], 60) == []
+    assert await laptop.network.tell([await write(laptop.log, "told")], 60) == []
     await desktop.stop()
     entry = await write(laptop.log, "not told")
     await laptop.sync()
     state = laptop.state_of("desktop")
     assert (state.linked, state.to_send, state.to_receive) == (False, 1, 0)
     assert state.last_exchange and "connection refused" in state.error
-    assert await laptop.network.not_told([entry]) == [state]
+    assert await laptop.network.tell([entry]) == [state.name]
     (finding,) = await checks.machines(laptop.person)
     assert (finding.state, finding.fix) == ("out of reach", "")
 

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.support import networks
+from tests.support.logs import pair
 from tests.support.machines import eventually
 from tests.support.offline import offline
 from tests.support.remains import remains
@@ -15,12 +16,12 @@ PAGE = 1000  # objects in one S3 listing
 
 
 def apart(machines, *settings):
-    pair = machines.paired("laptop", "desktop")
-    for machine, own in zip(pair, settings, strict=True):
+    both = machines.paired("laptop", "desktop")
+    for machine, own in zip(both, settings, strict=True):
         machine.stop()
         machine.environment["PEER_LISTEN"] = "off"
         machine.configure(own)
-    return pair
+    return both
 
 
 def failure(machine, *arguments, **options):
@@ -50,15 +51,39 @@ def test_a_file_and_then_a_folder_carry_memory_and_its_forgetting(machines, tmp_
     desktop.run("remember", "Written on the desktop: numbat")
     eventually(lambda: "visited" in laptop.run("sync").stdout and laptop.hits("numbat"))
     laptop.run("forget", note, "--yes")
-    laptop.run("mailbox", "sync")
     eventually(lambda: not desktop.hits("wombat") and not remains(desktop, "wombat"))
     eventually(lambda: "had everything" in laptop.run("mailbox", "sync").stdout and not list(box.glob("*.bundle")))
 
     box.rename(tmp_path / "unmounted")
     assert "mounted" in failure(laptop, "mailbox", "sync")
-    assert "cannot be used" in laptop.run("doctor", check=False).stdout
+    assert all("cannot be used" in laptop.run(command, check=False).stdout for command in ("doctor", "status"))
     laptop.run("mailbox", "remove", box)
     assert laptop.json("mailbox", "list")["mailboxes"] == []
+
+
+async def test_status_and_forget_go_by_the_heads_in_a_mailbox(local, tmp_path):
+    laptop, desktop = await local("laptop"), await local("desktop")
+    await pair(laptop.log, desktop.log)
+    laptop.configure('[net]\nlisten = "off"\nmdns = false')
+    note = (await laptop("remember wombat"))["id"]
+
+    async def standing():
+        (other,) = (await laptop("status"))["peers"]
+        return other["via"], other["to_send"], [one["untold"] for one in (await laptop("forget --list"))["forgotten"]]
+
+    await laptop("mailbox add", box := tmp_path / "box")
+    assert (await standing())[0] == ""
+    await desktop("mailbox add", box)
+    await laptop("mailbox sync")
+    assert await standing() == (f"mailbox {box}", 0, [])
+
+    assert (await laptop("forget --yes", note))["untold"] == ["desktop"]
+    assert await standing() == (f"mailbox {box}", 2, [["desktop"]])
+    await desktop("mailbox sync")
+    await laptop("mailbox sync")
+    assert await standing() == (f"mailbox {box}", 0, [[]]) and not await desktop.found("wombat")
+    await laptop("status")
+    assert "by mailbox, had everything" in laptop.printed
 
 
 def test_a_bucket_with_paged_listings_and_half_written_objects(machines, tmp_path):

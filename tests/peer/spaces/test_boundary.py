@@ -15,6 +15,7 @@ from index.scope import Scope
 from peer.api.call import Face
 from peer.indexing.service import Indexing
 from peer.items import write_item
+from peer.net.service import Network
 from peer.spaces.rules import RULES, RULES_KIND
 from peer.spaces.service import Spaces
 from tests.support.logs import pair, sync
@@ -120,3 +121,10 @@ async def test_masking_a_note_does_not_make_it_ones_own(team, local):
 
     assert not remains(laptop, SECRET) and len((await laptop("notes"))["notes"]) == 3
     assert await injectable(laptop) == [f"mine {'*' * len(SECRET)}"]
+
+
+async def test_the_members_of_a_space_that_was_left_are_no_longer_listed(team):
+    _, mate, _ = team
+    assert [one.name for one in mate.machine.service(Network).peers()] == ["laptop"]
+    await mate("space leave team --yes")
+    assert mate.machine.service(Network).peers() == []
