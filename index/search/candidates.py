@@ -10,7 +10,7 @@ from tantivy import Query
 
 from crdt.sessions import PROMPT
 from index.models.static import Floats, unit
-from index.passages import CODES
+from index.passages import CODES, located
 from index.reader import Index
 from index.search.dates import DAY, Span
 from index.search.leaders import Match, leading, matches_at, originals, sources_of
@@ -35,6 +35,7 @@ class Candidate:
     features: dict[str, float] = field(default_factory=dict)
     promise: dict[int, float] = field(default_factory=dict)  # how worth reading each passage of dialogue is
     times: dict[int, int] = field(default_factory=dict)
+    offsets: dict[int, int] = field(default_factory=dict)  # where in the session each chunk with a term begins
     work: Match | None = None  # the best tool call
     at: int = 0  # the passage to quote
     digest: str = ""  # for the reranker
@@ -144,6 +145,8 @@ class Evidence:
             one.features["session"] = sums[number] / (sums[number] + 0.6 * usual) @ weights
             for match, value in zip(matches, promise[start:end], strict=True):
                 one.promise[match.at], one.times[match.at] = value + 0.35 * (match.kind == CODES[PROMPT]), match.time
+                arrival, event = located(match.at)
+                one.offsets[arrival] = match.position - event
 
     def _weigh_meaning(self, found: dict[int, Candidate], sources: dict[int, Source], vector: Floats) -> None:
         for rows in rows_of(self.index.db, len(vector), [one.source.id for one in found.values()]):

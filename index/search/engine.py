@@ -32,13 +32,15 @@ def search(index: Index, request: Request) -> Results:
 
     for tier, query in _tiers(question, snapshot, filters.visible):
         withheld = withheld or hidden(query)
-        hits, total = keywords.rank(index, snapshot, within(query, filters.visible), request.limit, tier)
+        hits, total = keywords.rank(index, snapshot, within(query, filters.visible), request.limit, tier, question)
         if hits:
             break
     if not hits and question.loose:
         from index.search import relevance  # brings numpy, which keywords do without
 
         required = [matching.as_typed(word) for word in question.words if word.quoted]
+        if question.asks:  # a title or a message is often quoted from memory
+            required = [one for one in required if matching.known(snapshot, within(one, filters.visible))]
         filters = replace(filters, visible=filters.visible + required, by_passage=filters.by_passage or bool(required))
         evidence = relevance.evidence_for(index, snapshot, filters, question, request.now)
         hits, total = relevance.rank(evidence, request, texts)

@@ -9,6 +9,7 @@ QUOTED = re.compile(r'(?<!\w)["“]([^"“”]+)["”](?!\w)')
 NAME = re.compile(r"[a-z][A-Z]|\w[_/]\w|\w\w\.[a-z]|[A-Za-z]\d\d|\d[a-f]+\d|\d{5}|#\d\d|^--\w")
 MAX_WORDS = 64
 MAX_PHRASE_TERMS = 64
+FEW_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class Question:
     def loose(self) -> bool:
         """Whether less than all of it may match. One word, identifier or phrase is either there or not."""
         return len(self.words) > 1 or (self.words[0].unspaced and not self.words[0].quoted)
+
+    @property
+    def seeks_name(self) -> bool:
+        """Whether it is an identifier with a few words at most, rather than a message that holds one."""
+        return len(self.telling) <= FEW_WORDS and any(word.name for word in self.words)
 
     @property
     def terms(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Reading the leading candidates sentence by sentence, since one telling sentence is lost in a passage's average."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,9 +21,16 @@ from index.words import STOP_WORDS, humps, stems, terms
 PASSAGES, WITH_CONTEXT = 5, 2  # read in each candidate, and of those, read with their neighbours
 WHOLE, SENTENCES, LONGEST = 900, 12, 400  # a longer passage is skimmed for so many sentences of at most this length
 DIGEST = 600
+NEARBY = 0.85  # what a term counts for in the next sentence
+OPENING = 8  # events into a session at which a mention counts half
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+|(?<=[。！？])")
 FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|me)\b")
 SECOND_PERSON = re.compile(r"(?<!can )(?<!ould )(?<!do )\b(?:you|our)\b", re.IGNORECASE)  # but for a polite request
+DATED = re.compile(
+    r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|just"
+    r"|(?:last|next|this) (?:morning|night|week|weekend|month|year|\w+day))\b",
+    re.IGNORECASE,
+)
 SETTLING = re.compile(
     r"\b(?:because|cause[sd]?|fix(?:ed)?|decided|instead|so that|turned out|solution)\b", re.IGNORECASE
 )
@@ -111,6 +119,9 @@ class Reader:
         ).max()
         one.features["breadth"] = matched.max(axis=0).mean()
         one.features["gist"] = np.sort(cosines)[-3:].mean()
+        # What is told with its time is first-hand, and what comes up early is what the session was for.
+        one.features["dated"] = (held * own * [bool(DATED.search(s.text)) for s in sentences]).max()
+        one.features["early"] = (_nearby(sentences, matched) @ weights * _earliness(one, sentences)).max()
         # Someone who asks about themselves is answered by what they said of themselves.
         if FIRST_PERSON.search(self.question) and not SECOND_PERSON.search(self.question):
             one.features["personal"] = (held * own * [bool(FIRST_PERSON.search(s.text)) for s in sentences]).max()
@@ -127,6 +138,19 @@ class Reader:
             pair for one in stemmed for pair in pairwise(one)
         )
         return sum(min(weights.get(first, 0), weights.get(second, 0)) for first, second in found)
+
+
+def _nearby(sentences: list[Sentence], matched: Floats) -> Floats:
+    """Let each sentence borrow the terms of those around it."""
+    places = np.array([sentence.place for sentence in sentences])
+    shares = NEARBY ** np.abs(places[:, None] - places)
+    borrowed: Floats = (shares[:, :, None] * matched).max(axis=1)
+    return borrowed
+
+
+def _earliness(one: Candidate, sentences: list[Sentence]) -> list[float]:
+    places = (located(sentence.at) for sentence in sentences)
+    return [OPENING / (OPENING + one.offsets.get(arrival, math.inf) + event) for arrival, event in places]
 
 
 def _digest(sentences: list[Sentence], worth: Floats, held: Floats) -> str:

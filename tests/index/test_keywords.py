@@ -132,6 +132,17 @@ async def test_a_note_outranks_what_was_said_which_outranks_what_a_tool_printed(
     assert memory.found("does staging need a vpn?")[0] == ""
 
 
+async def test_the_session_that_wrote_an_identifier_outranks_one_that_printed_it(memory):
+    wrote = session("wrote", [("edit", "def roundInvoice(total): return total.quantize(CENT)")], time=NOW - 9 * DAY)
+    await memory.add(wrote, session("printed", [("command", "pytest", "roundInvoice ok")]), note("keep roundInvoice"))
+    assert memory.found("roundInvoice") == ["", "wrote", "printed"]
+
+
+async def test_a_question_needs_its_quoted_phrase_only_if_anything_holds_it(varied):
+    assert varied.found('which menu has "migrations were failing"?') == ["forms"]
+    assert varied.found('why is the "lunch menu" rendered twice?')[0] == "accent"
+
+
 async def test_a_turn_that_a_fork_copied_is_recalled_once(memory):
 
     first = session("first", ["the invoice rounding is wrong for yen"])

@@ -4,7 +4,12 @@ from datetime import date, datetime
 import pytest
 
 from index.models.library import DEFAULT, Models
+from index.search import relevance
 from index.search.dates import dates_in
+from index.search.matching import filters_of
+from index.search.query import parse
+from index.search.request import Request
+from index.search.texts import Texts
 from index.vectors.nearest import nearest, scanned
 from tests.support.memory import DAY, NOW, session
 
@@ -27,6 +32,17 @@ async def test_a_date_in_a_question_is_a_hint_and_no_filter(memory):
     assert memory.found("what did we tune three weeks ago?")[0] == "21"
     assert memory.found("what did we tune yesterday?")[0] == "1"
     assert len(memory.found("what did we tune in March 2019?")) == 3
+
+
+async def test_reading_marks_what_is_told_with_its_time_and_what_comes_up_early(memory):
+    filler = [f"go on with step {n}" for n in range(8)]
+    dated, late = session("dated", ["we rotated the keys yesterday"]), session("late", [*filler, "we rotated the keys"])
+    await memory.add(dated, late)
+    index, request = memory.index, Request("who rotated the keys?", NOW, rerank=False)
+    evidence = relevance.evidence_for(index, index.text.snapshot, filters_of(index, request), parse(request.text), NOW)
+    found = {one.source.session: one.features for _, one in relevance.ranked(evidence, request, Texts(index)).order}
+    assert [found[name]["dated"] for name in ("dated", "late")] == pytest.approx([1, 0], abs=0.01)
+    assert [found[name]["early"] for name in ("dated", "late")] == pytest.approx([1, 0.5], abs=0.01)
 
 
 async def test_a_hit_quotes_the_line_that_settled_the_matter(memory):
