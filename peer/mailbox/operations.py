@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from crdt import delta
 from crdt.backlog import backlog
 from crdt.bundle import MAGIC
+from crdt.entry import LOCAL
 from crdt.errors import BadArguments, PeerError
 from peer.api.call import Call
 from peer.api.operation import Access, Group, described, operation
@@ -139,6 +140,8 @@ async def add_mailbox(
     A bucket's credentials are read from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and kept on this machine alone.
     """
     only = None if space is None else call.machine.service(Spaces).named(space).hex()
+    if only == LOCAL.hex():
+        raise BadArguments("What is local never leaves this machine.", hint="Name another space, or none.")
     if location.startswith(S3):
         address = structs.replace(bucket_address(location, endpoint, region, call.environment), space=only)
     elif "://" in location or endpoint or region:

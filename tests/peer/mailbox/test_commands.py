@@ -45,6 +45,7 @@ def test_a_file_and_then_a_folder_carry_memory_and_its_forgetting(machines, tmp_
     assert desktop.hits("quokka") and desktop.json("bundle", "import", file)["received"] == 0
 
     note = laptop.json("remember", "The wombat password")["id"]
+    assert "never leaves" in failure(laptop, "mailbox", "add", box, "--space", "local")
     laptop.run("mailbox", "add", box)
     desktop.run("mailbox", "add", box)
     assert desktop.hits("wombat")
