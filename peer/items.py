@@ -5,7 +5,7 @@ an item, and must be forgotten with it, goes under `crdt.forgetting.attached` of
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from crdt.entry import MAX_NUMBER, PERSONAL, Draft, Entry, SpaceId, digest, new_subject
@@ -64,10 +64,10 @@ def item_drafts(
     `alike` is for a derived subject, whose first text another machine may write too: it then stands once.
     `time` dates a new item that was first written elsewhere.
     """
-    replica = machine.replica
+    replica, redact = machine.replica, machine.service(Capture).redact
     writer = WRITER ^ int.from_bytes(replica.me[:4])  # one process may hold several machines
-    text = None if text is None else masked_text(_redacted(machine, text), replica.fingerprints)
-    fields = masked_values(_redacted(machine, dict(fields or {})), replica.fingerprints)
+    text = None if text is None else masked_text(redact(text), replica.fingerprints)
+    fields = masked_values(with_texts(dict(fields or {}), redact), replica.fingerprints)
     if not (copies := copies_of(replica, subject)):
         if seen or replica.generation(subject) is None:
             raise PeerError("That has been forgotten, so nothing was written.", hint="See `peer forget --list`.")
@@ -125,11 +125,10 @@ def _first_updates(time: int, text: str | None, fields: Fields, writer: int, *, 
     ]
 
 
-def _redacted(machine: Machine, value: Any) -> Any:
-    """Redact every string, also in lists and maps. Structs are evidence, such as a place, and stay as they are."""
-
-    if isinstance(value, str):
-        return machine.service(Capture).redact(value)
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Change every string of a value, keys too. Structs are evidence, such as a place, and stay as they are."""
     if isinstance(value, dict):
-        return {_redacted(machine, key): _redacted(machine, inner) for key, inner in value.items()}
-    return [_redacted(machine, inner) for inner in value] if isinstance(value, list | tuple) else value
+        return {with_texts(key, change): with_texts(inner, change) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_texts(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value

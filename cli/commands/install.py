@@ -30,9 +30,7 @@ def main(arguments: list[str]) -> int:
     )
     if not report.agents:
         report.notes.append("No agent was found. Name one, as in `peer install claude`.")
-    elif not options.dry_run and any(
-        file.action in ("created", "changed") for one in report.agents for file in one.files
-    ):
+    elif not options.dry_run and {"created", "changed"} & {file.action for one in report.agents for file in one.files}:
         report.notes.append("Agents that are open take this up when they next start.")
     if not (options.no_service or options.mcp_only):
         report.notes.append(_service(options.dry_run))

@@ -24,6 +24,8 @@ class CallerFile:
         """Return why an action failed, or else its result."""
         try:
             return "", getattr(self, action)(*values)
+        except BrokenPipeError:
+            raise  # the reader has had enough, and the command ends in silence
         except (OSError, ValueError) as error:
             return getattr(error, "strerror", None) or str(error), None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from crdt.errors import BadArguments, PeerError
 from peer.api.call import Call, Face
+from peer.api.caller_files import STDIO
 
 
 def file_of(call: Call, failure: str) -> Callable[..., Awaitable[Any]]:
@@ -41,7 +42,7 @@ async def written(
     """Give what writes a block. A file appears only once it is whole, and only where the caller itself may write."""
     if isinstance(path, Path) and (path.is_dir() or not path.parent.is_dir()):
         raise PeerError(f"{path} is a folder." if path.is_dir() else f"There is no folder {path.parent}.")
-    do = file_of(call, f"{path} could not be written")
+    do = file_of(call, f"{'Standard output' if path == STDIO else path} could not be written")
     await do("create", str(path), "", replace, private)
     try:
         yield lambda block: do("write", block)

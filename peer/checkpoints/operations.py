@@ -197,8 +197,9 @@ async def load(
     return await call.machine.service(Indexing).read(lambda index: pack(index, desk.scope, members, tokens))
 
 
-for short in goto, link, unlink, load:  # as people also type them
-    operation(f"checkpoint {short.__name__}", Group.HIDDEN, Access.READ if short is load else Access.WRITE)(short)
+operation("checkpoint load", Group.HIDDEN, Access.READ)(load)
+for alias in goto, link, unlink:
+    operation(f"checkpoint {alias.__name__}", Group.HIDDEN)(alias)
 
 
 @operation("checkpoint search", Group.CHECKPOINTS, Access.READ)

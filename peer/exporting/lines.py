@@ -114,15 +114,6 @@ def stored_event(event: PlainEvent) -> Event:
     return Event(_number(event.id), event.kind, milliseconds(event.time), event.text, answers, *rest)
 
 
-def with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """Change every string of a value, keys too."""
-    if isinstance(value, dict):
-        return {with_texts(key, change): with_texts(inner, change) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [with_texts(inner, change) for inner in value]
-    return change(value) if isinstance(value, str) else value
-
-
 def hides_secret(value: Any, clean: Callable[[str], str]) -> bool:
     """Say whether some bytes are text with a secret in it. They cannot be changed, as a checksum covers them."""
     if isinstance(value, bytes):

@@ -17,6 +17,7 @@ from peer.api.caller_output import destination, written
 from peer.api.operation import Access, Group, Project, Yes, described, operation
 from peer.indexing.service import Indexing
 from peer.recall.scopes import Agent, MachineName, Since, scope_of
+from peer.steps import in_steps
 
 if TYPE_CHECKING:
     from peer.exporting.lines import Content
@@ -45,7 +46,6 @@ STANDARD_OUTPUT = STDIO, "/dev/stdout"
 
 async def _jsonl(call: Call, target: Path | str, lines: Iterator["Content"], advance: Advance) -> None:
     from peer.exporting.lines import VERSION, Heading
-    from peer.exporting.writing import in_steps
 
     encoded = (msgspec.json.encode(line) + b"\n" for line in chain([Heading(VERSION)], lines))
     async with written(call, target) as write:
@@ -56,7 +56,6 @@ async def _jsonl(call: Call, target: Path | str, lines: Iterator["Content"], adv
 
 async def _markdown(target: Path, lines: Iterator["Content"], advance: Advance) -> None:
     from peer.exporting.markdown import Folder
-    from peer.exporting.writing import in_steps
 
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".peer-") as aside:
@@ -103,7 +102,7 @@ async def export(
     Into a pipe, JSONL needs no file. The files are not encrypted, and `peer forget` does not reach them.
     """
     from peer.exporting.lines import SessionLine
-    from peer.exporting.writing import selected
+    from peer.exporting.selection import selected
 
     if rescue and (project or agent or machine or since):
         raise BadArguments("Hidden sessions cannot be narrowed down.", hint="Use --rescue without filters.")

@@ -1,8 +1,8 @@
 """What leaves Peer in a file: the part of the memory that was asked for and may be seen, redacted once more."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -24,6 +24,7 @@ from index.bodies import record_at, records_of
 from index.reader import Index
 from index.scope import EVERYTHING, Scope, Visibility
 from index.sources import Source
+from peer.api.call import Call
 from peer.capture.redaction import redactor_for
 from peer.capture.settings import CaptureSettings
 from peer.exporting.lines import (
@@ -36,8 +37,9 @@ from peer.exporting.lines import (
     hides_secret,
     plain,
     plain_event,
-    with_texts,
 )
+from peer.indexing.service import Indexing
+from peer.items import with_texts
 from peer.machine import Machine
 from peer.spaces.rules import RULES
 from peer.spaces.service import Spaces
@@ -182,3 +184,11 @@ class Selection:
         line = SessionLine(chunk.agent, chunk.session, *described, **origin)
         line.events = [plain_event(event, clean) for event in chunk.events]
         return line
+
+
+@asynccontextmanager
+async def selected(call: Call, scope: Scope) -> AsyncIterator[Selection]:
+    indexing = call.machine.service(Indexing)
+    with closing(Selection(call.machine, await indexing.index(), scope)) as selection:
+        await indexing.read(selection.choose)
+        yield selection

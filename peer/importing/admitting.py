@@ -18,14 +18,13 @@ from peer.api.call import Call
 from peer.capture.recording import Part
 from peer.capture.service import Capture
 from peer.capture.settings import CaptureSettings
-from peer.exporting.lines import with_texts
 from peer.exporting.selection import cleaner
-from peer.exporting.writing import in_steps
 from peer.importing.places import Placed, Places
 from peer.importing.report import Fate, Report
 from peer.importing.sessions import Cleaning, Newness, Prepared
-from peer.items import current, item_drafts
+from peer.items import current, item_drafts, with_texts
 from peer.spaces.service import Spaces
+from peer.steps import in_steps
 
 MIRRORED, TEXT = "imported", ""  # the field that holds a checksum of each value last taken, and the text's name there
 AT_ONCE = 64  # plans in a commit, which a hook may have to wait for

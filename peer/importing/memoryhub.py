@@ -93,9 +93,7 @@ def turns_in(body: str) -> tuple[list[tuple[str, str]], str]:
         elif turns:
             turns[-1][1].append(line)
     texts = [(kind, "\n".join(said).strip()) for kind, said in turns]
-    texts = [(kind, text.removesuffix("---").strip() if kind == REPLY else text) for kind, text in texts[:-1]] + texts[
-        -1:
-    ]
+    texts[:-1] = [(kind, text.removesuffix("---").strip() if kind == REPLY else text) for kind, text in texts[:-1]]
     return [(kind, text) for kind, text in texts if text and text != NO_REPLY], model
 
 

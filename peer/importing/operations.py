@@ -84,6 +84,8 @@ async def import_(
 
     The format is detected. Nothing is added twice, and what was forgotten stays so.
     """
+    if path in ("-", "/dev/stdin"):
+        raise BadArguments("An import cannot read standard input.", hint="Save it as a file, and name that.")
     machine, source = call.machine, call.path(path).resolve()
     importing, indexing = machine.service(Importing), machine.service(Indexing)
     async with importing.working:

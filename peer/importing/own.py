@@ -33,12 +33,11 @@ from peer.exporting.lines import (
     milliseconds,
     stored,
     stored_event,
-    with_texts,
 )
 from peer.importing.admitting import Admission, Plan, narrower
 from peer.importing.files import decoded, lines_in
 from peer.importing.report import Fate
-from peer.items import copies_of, item_drafts
+from peer.items import copies_of, item_drafts, with_texts
 from peer.spaces.rules import RULES, RULES_KIND
 from peer.spaces.service import BUILT_IN
 

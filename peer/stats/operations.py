@@ -12,6 +12,7 @@ from peer.router.service import Router
 from peer.stats.counting import first_day, stats_of
 from peer.stats.results import Recalls, Stats, Viewed
 from peer.stats.service import Served, Tally
+from peer.steps import in_steps
 from peer.times import parse_time
 
 REPORT, HTML = "peer-stats.html", (".html", ".htm")
@@ -81,7 +82,7 @@ async def view(
 
     It is redacted once more, but it is not encrypted, and `peer forget` does not reach it.
     """
-    from peer.exporting.writing import in_steps, selected
+    from peer.exporting.selection import selected
     from peer.stats.pages import viewer
     from peer.stats.viewing import Viewing
 

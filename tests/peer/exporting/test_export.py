@@ -1,6 +1,9 @@
 import json
+import os
 import random
+import shutil
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -183,6 +186,7 @@ async def test_a_damaged_or_forged_export_gives_what_is_sound(laptop, local):
         ("export - --format markdown", "Only JSONL"),
         ("import ~nobody-here/x", "does not exist"),
         ("view mine.txt", r"\.html"),
+        ("import -", "standard input"),
         ("import missing", "does not exist"),
         ("import mine.txt", "no format"),
         ("import .", "is no MemoryHub"),
@@ -205,6 +209,12 @@ def test_a_pipe_gets_the_export_and_nothing_else(machines):
 
     assert not list(laptop.home.glob("*.jsonl")) and laptop.run("export", "-").stdout == piped
     assert laptop.run("export", "-", "--json", check=False).returncode
+    reading, writing = os.pipe()
+    os.close(reading)  # as `head` does
+    command = [shutil.which("peer", path=laptop.environment["PATH"]), "export"]
+    with os.fdopen(writing, "wb") as closed:
+        ended = subprocess.run(command, env=laptop.environment, stdout=closed, stderr=subprocess.PIPE)
+    assert (ended.returncode, ended.stderr) == (141, b"")
     file = Path(laptop.json("export")["path"])
     assert file.read_text() == piped and "结账" in piped and stat.S_IMODE(file.stat().st_mode) == 0o600
 

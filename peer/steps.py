@@ -3,14 +3,8 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing
 from itertools import islice
 from typing import TypeVar
-
-from index.scope import Scope
-from peer.api.call import Call
-from peer.exporting.selection import Selection
-from peer.indexing.service import Indexing
 
 STEP_SECONDS = 0.1
 T = TypeVar("T")
@@ -36,11 +30,3 @@ async def in_steps(work: Iterator[T], most: int | None = None) -> AsyncIterator[
         if not given:
             return
         yield given
-
-
-@asynccontextmanager
-async def selected(call: Call, scope: Scope) -> AsyncIterator[Selection]:
-    indexing = call.machine.service(Indexing)
-    with closing(Selection(call.machine, await indexing.index(), scope)) as selection:
-        await indexing.read(selection.choose)
-        yield selection
