@@ -1,6 +1,6 @@
-"""How often hooks speak, what that costs in tokens, and how long they take.
+"""How often hooks speak, and what that costs in tokens.
 
-    python -m tests.bench.hooks REAL_HOME UNRELATED_HOME [--deja BINARY] [--save FILE]
+    python -m tests.bench.hooks REAL_HOME UNRELATED_HOME [--save FILE]
 
 The sessions in REAL_HOME are replayed twice: every prompt against the largest project of UNRELATED_HOME, and the
 latest of them, tool calls included, against the earlier ones. Then the coding questions whose answer lies in the
@@ -10,10 +10,7 @@ earlier ones are sent as prompts.
 import argparse
 import json
 import os
-import resource
-import statistics
 import tempfile
-import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -22,10 +19,10 @@ from crdt.sessions import session_subject
 from index.reader import printed_id
 from peer.agents.kit.values import text_of
 from tests.bench.table import markdown
-from tests.bench.tools import Deja, Peer, add_tool_options, copy_history
+from tests.bench.tools import Peer, copy_history
+from tests.support.machines import PEER
 
 EARLIER = 0.75  # the share of sessions that make the related history
-TIMED_PROMPTS = 60
 QUESTIONS = Path(__file__).with_name("coding_questions.jsonl")
 
 
@@ -113,53 +110,23 @@ def tokens_per_turn(told):
     return sum(len(text.encode()) for _, text in told) / 4 / sum("prompt" in payload for payload, _ in told)
 
 
-def timed(tools, prompts):
-    """Yield each tool's median and 95th percentile in wall ms, and its mean CPU ms with the background peer's."""
-
-    def cpu(tool):
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + sum(
-            sum(peer.cpu_times()[:2]) for peer in peers[tool]
-        )
-
-    peers = {tool: tool.machine.peers() for tool in tools}
-    walls, used = {tool: [] for tool in tools}, Counter()
-    for number, payload in enumerate(prompts):
-        for tool, arguments in tools.items():
-            sent = payload | {"session_id": f"timed-{number // 10}"}
-            before, start = cpu(tool), time.perf_counter()
-            tool.run(*arguments, input=json.dumps(sent), env={"CLAUDE_PROJECT_DIR": payload["cwd"]})
-            walls[tool].append((time.perf_counter() - start) * 1000)
-            used[tool] += (cpu(tool) - before) * 1000
-    for tool, times in walls.items():
-        figures = statistics.median(times), statistics.quantiles(times, n=20)[-1], used[tool] / len(times)
-        yield tool.name, *(f"{figure:.0f}" for figure in figures)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("real", type=Path)
     parser.add_argument("unrelated", type=Path)
     parser.add_argument("--save", type=Path, help="write each injection and its cause here, for judging")
-    add_tool_options(parser)
     options = parser.parse_args()
     paths = sessions_in(options.real)
     sessions, cut = [list(payloads_of(path)) for path in paths], int(len(paths) * EARLIER)
     project = Counter(first_value(path, "cwd") for path in sessions_in(options.unrelated)).most_common(1)[0][0]
     prompts = [[payload | {"cwd": project} for payload in session if "prompt" in payload] for session in sessions]
     with tempfile.TemporaryDirectory() as scratch:
-        with (
-            Peer(options.peer, Path(scratch, "unrelated")) as peer,
-            Deja(options.deja or "", Path(scratch, "deja")) as deja,
-        ):
-            tools = {peer: ["hook", "claude"]} | ({deja: ["hook-prompt"]} if options.deja else {})
-            for tool in tools:
-                copy_history(options.unrelated, tool.home)
-                tool.index()
-                tool.settle()
+        with Peer(PEER, Path(scratch, "unrelated")) as peer:
+            copy_history(options.unrelated, peer.home)
+            peer.index()
+            peer.settle()
             unrelated = replay(peer, prompts)
-            every = [payload for session in prompts for payload in session]
-            times = list(timed(tools, every[:: max(len(every) // TIMED_PROMPTS, 1)]))
-        with Peer(options.peer, Path(scratch, "related")) as peer:
+        with Peer(PEER, Path(scratch, "related")) as peer:
             copy_history(options.real, peer.home)
             for path in paths[cut:]:
                 (peer.home / path.relative_to(options.real)).unlink()
@@ -170,8 +137,7 @@ def main():
     rows = [*rows_of("unrelated", unrelated), *rows_of("related", related)]
     print(markdown(["History", "Hook", "Calls", "Silent", "Tokens when it speaks"], rows))
     print(f"\nTokens per turn: {tokens_per_turn(unrelated):.0f} unrelated, {tokens_per_turn(related):.0f} related\n")
-    print(markdown(["Question as a prompt", "Its session", "Only others", "Silent"], answers), end="\n\n")
-    print(markdown(["Prompt hook", "Median ms", "95th percentile", "CPU ms"], times))
+    print(markdown(["Question as a prompt", "Its session", "Only others", "Silent"], answers))
     if options.save:
         options.save.write_text(json.dumps({"unrelated": unrelated, "related": [one for one in related if one[1]]}))
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import aiohttp
 
-from tests.bench.sync import cpu_seconds, spread
+from tests.bench.meter import peer_cpu, spread
 from tests.bench.table import markdown
 from tests.support.machines import Machines, eventually
 from tests.support.rest import Rest
@@ -80,7 +80,7 @@ async def trial(sender, receiver):
 
 
 def cpu_since(pair, before):
-    return " + ".join(f"{cpu_seconds(machine) - spent:.1f}" for machine, spent in zip(pair, before, strict=True))
+    return " + ".join(f"{peer_cpu(machine) - spent:.1f}" for machine, spent in zip(pair, before, strict=True))
 
 
 async def quiet(machines, asked):
@@ -102,7 +102,7 @@ async def quiet(machines, asked):
 async def flood(machines, asked):
     pair = machines.paired("sender", "subscriber")
     async with trial(*map(Rest.of, pair)) as fast:
-        before = list(map(cpu_seconds, pair))
+        before = list(map(peer_cpu, pair))
         took = await fast.at_rate(asked.rate, lambda count: count < asked.rate * asked.seconds)
     result = f"{fast}; stored in {took:.1f} s; {cpu_since(pair, before)} CPU s"
     yield f"A broadcast, at {asked.rate:,} a second for {asked.seconds} s", result
@@ -117,7 +117,7 @@ async def asset(machines, asked):
             giver.run("asset", "add", "model.bin", timeout=600)
             eventually(lambda: not taker.run("asset", "get", "model.bin", check=False, timeout=600).returncode)
 
-        before, memory, done = list(map(cpu_seconds, pair)), [], asyncio.create_task(asyncio.to_thread(transfer))
+        before, memory, done = list(map(peer_cpu, pair)), [], asyncio.create_task(asyncio.to_thread(transfer))
         peers = [machine.peers()[0] for machine in pair]
 
         def going_on(count):
@@ -152,12 +152,12 @@ def commands(machine):
     calls = {"broadcast": {"text": "Use /v2", "project": second, "to": first}, "inbox": {}, "line": {}, "tasks": {}}
     for name, arguments in (calls | {"who": {}, "projects": {}, "workspaces": {}, "asset/list": {}}).items():
         rest.post(name, **arguments)
-        times, before = [], cpu_seconds(machine)
+        times, before = [], peer_cpu(machine)
         for _ in range(CALLS):
             start = time.monotonic()
             rest.post(name, **arguments)
             times.append(1000 * (time.monotonic() - start))
-        yield f"`{name}`", f"{spread(times)}; {1000 * (cpu_seconds(machine) - before) / CALLS:.0f} CPU ms"
+        yield f"`{name}`", f"{spread(times)}; {1000 * (peer_cpu(machine) - before) / CALLS:.0f} CPU ms"
 
 
 async def main():

@@ -8,7 +8,6 @@ import argparse
 import itertools
 import json
 import re
-import resource
 import statistics
 import subprocess
 import tempfile
@@ -16,6 +15,7 @@ import time
 import uuid
 from pathlib import Path
 
+from tests.bench.meter import adopt_orphans, cpu_so_far
 from tests.e2e.clients import make_project
 from tests.support.machines import Machine
 
@@ -32,11 +32,6 @@ def copy_sessions(source, home, project, count):
         (folder / f"{session}.jsonl").write_text(re.sub(r'"cwd": ?"[^"]*"', f'"cwd":"{project}"', text))
 
 
-def cpu_seconds(peer):
-    """Count the commands that have ended, and the background peer."""
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) + sum(peer.cpu_times()[:2])
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
@@ -45,6 +40,7 @@ def main():
     parser.add_argument("--runs", type=int, default=21)
     parser.add_argument("--keep", type=Path, help="work in this folder, and use what an earlier run left there")
     options = parser.parse_args()
+    adopt_orphans()
     with tempfile.TemporaryDirectory() as scratch:
         identity = {f"GIT_{who}_{what}": "dev" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
         machine = Machine(options.keep or scratch, **identity)
@@ -63,12 +59,12 @@ def main():
             run(machine.executable, "index")
             commands = {"peer": machine.executable} | ({"mh": options.mh} if options.mh else {})
             times = {name: [] for name in commands}
-            cpu, (peer,) = dict.fromkeys(commands, 0.0), machine.peers()
+            cpu = dict.fromkeys(commands, 0.0)
             for _, name in itertools.product(range(options.runs), commands):
-                started, used = time.perf_counter(), cpu_seconds(peer)
+                started, used = time.perf_counter(), cpu_so_far()
                 run(commands[name], "load")
                 times[name].append(1000 * (time.perf_counter() - started))
-                cpu[name] += 1000 * (cpu_seconds(peer) - used) / options.runs
+                cpu[name] += 1000 * (cpu_so_far() - used) / options.runs
             for name, taken in times.items():
                 load = json.loads(run(commands[name], "load", "--json"))
                 loaded = len(load["sessions"])

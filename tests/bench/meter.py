@@ -46,6 +46,16 @@ def resident_bytes(processes):
     return total(lambda process: process.memory_info().rss, processes)
 
 
+def processes_of(machine):
+    """Return a machine's background peer and its workers."""
+    (peer,) = machine.peers()
+    return [peer, *peer.children(recursive=True)]
+
+
+def peer_cpu(machine):
+    return cpu_seconds(processes_of(machine))
+
+
 def descendants():
     return psutil.Process().children(recursive=True)
 
@@ -90,3 +100,7 @@ def seconds(action, *arguments, **options):
 
 def p95(samples):
     return statistics.quantiles(samples, n=20, method="inclusive")[-1]
+
+
+def spread(milliseconds):
+    return f"median {statistics.median(milliseconds):.0f} ms, p95 {p95(milliseconds):.0f} ms, of {len(milliseconds)}"

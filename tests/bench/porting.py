@@ -2,36 +2,19 @@
 
 import argparse
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
+from tests.bench.meter import adopt_orphans, metered
 from tests.bench.tools import PATIENCE, copy_history
 from tests.support.machines import Machine, Machines
 
 
-def usage(peer):
-    """Return CPU seconds and resident megabytes, with the peer's workers."""
-    seconds = size = 0
-    for process in peer, *peer.children(recursive=True):
-        with suppress(psutil.Error):
-            seconds, size = seconds + sum(process.cpu_times()[:4]), size + process.memory_info().rss
-    return seconds, size / 1e6
-
-
 def measure(machine, *words):
     machine.run("start")
-    (peer,) = machine.peers()
-    (before, start), began, peak = usage(peer), time.monotonic(), 0
-    command = machine.spawn(*words)
-    while command.poll() is None:
-        peak = max(peak, usage(peer)[1])
-        time.sleep(0.05)
-    assert not command.returncode, command.stderr.read()
-    figures = f"{time.monotonic() - began:7.2f} s {usage(peer)[0] - before:7.2f} CPU s {start:5.0f} to {peak:4.0f} MB"
-    print(f"{' '.join(Path(word).name for word in words):36}{figures}  {command.stdout.readline()[:60].strip()}")
+    with metered() as cost:
+        said = machine.run(*words, timeout=PATIENCE).stdout.partition("\n")[0]
+    figures = f"{cost.wall:7.2f} s {cost.cpu:7.2f} CPU s {cost.memory / 1e6:4.0f} MB"
+    print(f"{' '.join(Path(word).name for word in words):36}{figures}  {said[:60]}")
 
 
 def main():
@@ -39,6 +22,7 @@ def main():
     parser.add_argument("history", type=Path, help="a folder that stands for a home")
     parser.add_argument("--deja", type=Path, help="its binary, to time importing its export too")
     options = parser.parse_args()
+    adopt_orphans()
     with tempfile.TemporaryDirectory() as folder:
         machines = Machines(Path(folder))
         try:

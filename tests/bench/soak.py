@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
 
-from tests.bench.meter import resident_bytes
+from tests.bench.meter import processes_of, resident_bytes
 from tests.bench.table import markdown
 from tests.bench.tools import Peer
 from tests.support.history import Text, make_history, script
@@ -49,9 +49,8 @@ def work(peer, session, text):
 
 
 def holdings(peer):
-    (process,) = peer.machine.peers()
-    processes = [process, *process.children(recursive=True)]
-    return resident_bytes(processes) / 1e6, process.num_fds(), process.num_threads(), len(processes)
+    processes = processes_of(peer.machine)
+    return resident_bytes(processes) / 1e6, processes[0].num_fds(), processes[0].num_threads(), len(processes)
 
 
 def soak(peers, minutes, rng):

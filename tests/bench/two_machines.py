@@ -8,7 +8,7 @@ import time
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
-from tests.bench.meter import cpu_seconds, metered, p95, resident_bytes
+from tests.bench.meter import cpu_seconds, metered, p95, processes_of, resident_bytes
 from tests.bench.one_machine import record_while
 from tests.bench.table import duration, percent, size
 from tests.bench.tools import AGENT_FOLDERS, Deja
@@ -126,8 +126,7 @@ def time_to_arrive(write, there):
 
 def idle(run):
     run.peer.settle()
-    (peer,) = run.peer.machine.peers()
-    processes = [peer, *peer.children(recursive=True)]
+    processes = processes_of(run.peer.machine)
     before = cpu_seconds(processes)
     time.sleep(IDLE_SECONDS)
     run.record("Idle and linked, share of a core", run.peer, (cpu_seconds(processes) - before) / IDLE_SECONDS, percent)
