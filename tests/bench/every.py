@@ -36,12 +36,12 @@ class Rounds:
     def __init__(self, peer, planted, rng):
         self.peer, self.rng, self.text = peer, rng, Text(rng)
         self.planted = [one for one in planted if one["project"] == PROJECT]
-        self.times, self.facts, self.number = defaultdict(list), {}, 0
+        self.times, self.facts, self.number = defaultdict(list), {}, secrets.randbelow(10**6)
         (peer.home / "guide.md").write_text("# Staging\n\nIt needs the VPN.\n")
         peer.run("projects", "root", PROJECT, self.folder(PROJECT))
 
     def folder(self, name):
-        (self.peer.home / name).mkdir()
+        (self.peer.home / name).mkdir(exist_ok=True)
         return self.peer.home / name
 
     def next_round(self):
@@ -99,7 +99,9 @@ class Rounds:
 
 def measure(megabytes, options, folder):
     with Peer(PEER, folder) as peer:
-        planted = make_history(folder, megabytes, options.seed)
+        if not (listed := folder / "planted.json").exists():
+            listed.write_text(json.dumps(make_history(folder, megabytes, options.seed)))
+        planted = json.loads(listed.read_text())
         with metered() as reading:
             peer.index()
         with metered() as embedding:
@@ -127,11 +129,12 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a fresh one")
     parser.add_argument("--quick", action="store_true", help="leave out what goes through the whole history")
+    parser.add_argument("--keep", type=Path, help="work in this folder, and use what an earlier run left there")
     options, columns = parser.parse_args(), []
     adopt_orphans()
     for megabytes in sorted(options.sizes):
         with tempfile.TemporaryDirectory() as folder:
-            columns.append(measure(megabytes, options, Path(folder, "laptop")))
+            columns.append(measure(megabytes, options, Path(options.keep or folder, f"{megabytes:g}")))
     ranked = sorted(columns[-1], key=columns[-1].get, reverse=True)
     rows = [[*key, *(duration(column[key]) if key in column else "" for column in columns)] for key in ranked]
     print(markdown(["Face", "Work", *(f"{megabytes:g} MB" for megabytes in sorted(options.sizes))], rows))

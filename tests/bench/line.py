@@ -1,6 +1,6 @@
 """From a broadcast to an SSE subscriber on another machine: `python -m tests.bench.line [HISTORY]`.
 
-Two peers run on loopback, without a model. HISTORY is a folder that stands for a home, for the commands and a first sync.
+Two peers run on loopback, without a model. HISTORY stands for a home, for the commands and a first sync.
 A message's time runs from just before its request is sent until its event has been read.
 """
 
