@@ -13,10 +13,11 @@ from index.passages import locator, passages_of
 from index.reader import Index
 from index.search.texts import Texts
 from index.sources import sources_where
-from index.vectors.hnsw import PREFIX, Graph
+from index.vectors.hnsw import PREFIX, Graph, graph_width
 from index.vectors.table import LONGEST, Unit, packed, rows_where, stored_model, units_of
 
 GRAPH_STEP = 8  # a search waits while they are added
+SLACK = 1.5  # a graph may hold so many times the vectors that still stand
 SAVE_AFTER = 1000  # vectors; fewer are quickly added again from the table
 
 
@@ -31,6 +32,12 @@ class Filler:
 
     def step(self) -> bool:
         """Return False when there was nothing to do."""
+        if (
+            not self._steps
+            and self._graph
+            and graph_width(self.width, int(len(self._graph) / SLACK)) < self._graph.width
+        ):
+            self._steps = self._open()
         if not self._steps:
             query = "SELECT arrival, source FROM texts WHERE vectors IS NULL ORDER BY time DESC LIMIT 1"
             if not (waiting := self.db.execute(query).fetchone()):
@@ -47,18 +54,21 @@ class Filler:
 
     def _open(self) -> Iterator[None]:
         """Until the graph holds every stored vector, searches scan the table."""
-        self.index.graph, model = None, (self.models.identity, self.width)
+        self._graph = self.index.graph = None
+        model = self.models.identity, self.width
         if stored_model(self.db) != model:
             with self.db:
                 self.db.execute("UPDATE texts SET vectors = NULL")
                 self.db.execute("REPLACE INTO embedder VALUES (0, ?, ?)", model)
-        graph = Graph(self.index.folder, *model)
-        known, stored = graph.labels(), [rows.at.copy() for rows in rows_where(self.db, self.width, "1")]
-        live = np.concatenate([known[:0], *stored])
-        if len(known) > 1.5 * len(live):  # mostly texts that were superseded or edited since
+        live = np.concatenate(
+            [np.empty(0, np.int64), *(rows.at.copy() for rows in rows_where(self.db, self.width, "1"))]
+        )
+        shape = self.models.identity, graph_width(self.width, len(live))
+        graph = Graph(self.index.folder, *shape)
+        if len(known := graph.labels()) > SLACK * len(live):  # mostly texts that were superseded or edited since
             for path in self.index.folder.glob(f"{PREFIX}*"):
                 path.unlink()
-            graph, known = Graph(self.index.folder, *model), known[:0]
+            graph, known = Graph(self.index.folder, *shape), known[:0]
         for arrival in np.unique(np.setdiff1d(live, known) // locator(1)).tolist():
             yield from self._link(graph, arrival)
         self._graph = self.index.graph = graph

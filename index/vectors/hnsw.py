@@ -9,7 +9,7 @@ import hnswlib
 import numpy as np
 from numpy.typing import NDArray
 
-from index.models.static import Floats
+from index.models.static import Floats, unit
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +18,12 @@ LINKS, BUILDING_EFFORT = 32, 100
 LEAST_EFFORT, MOST_EFFORT, VECTORS_PER_EFFORT = 300, 4000, 10
 GROWTH = 4096
 PREFIX = "hnsw-"
+# The graph lives in memory. Past so many vectors it holds only the first half of each, which says the most.
+MANY = 80_000
+
+
+def graph_width(width: int, count: int) -> int:
+    return width if count <= MANY else width // 2
 
 
 class Graph:
@@ -48,7 +54,7 @@ class Graph:
 
     def _name_for(self, path: Path) -> str:
         with path.open("rb") as file:
-            return f"{PREFIX}{self.model:x}-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+            return f"{PREFIX}{self.model:x}-{self.width}-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
 
     def __len__(self) -> int:
         return int(self._graph.element_count)
@@ -60,7 +66,7 @@ class Graph:
         with self._lock:
             if (needed := len(self) + len(labels)) > self._graph.max_elements:
                 self._graph.resize_index(needed + max(GROWTH, needed // 8))
-            self._graph.add_items(vectors, labels)
+            self._graph.add_items(unit(vectors[:, : self.width]), labels)
             self.unsaved += len(labels)
 
     def nearest(self, vector: Floats, count: int) -> list[tuple[int, float]] | None:
@@ -68,7 +74,7 @@ class Graph:
         with self._lock:
             self._graph.set_ef(min(max(len(self) // VECTORS_PER_EFFORT, LEAST_EFFORT), MOST_EFFORT))
             try:
-                labels, distances = self._graph.knn_query(vector, min(count, len(self)))
+                labels, distances = self._graph.knn_query(unit(vector[: self.width]), min(count, len(self)))
             except RuntimeError:
                 return None
         return list(zip(labels[0].tolist(), (1 - distances[0]).tolist(), strict=True))

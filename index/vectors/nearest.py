@@ -2,17 +2,21 @@
 
 import heapq
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from index.models.static import Floats
 from index.passages import located
 from index.reader import Index
-from index.vectors.table import listed, rows_of, rows_where
+from index.vectors.table import cosines_at, listed, rows_of, rows_where
+
+if TYPE_CHECKING:
+    from index.vectors.hnsw import Graph
 
 FEW_SOURCES = 200  # so many are scanned in about the time that the graph takes
 SPARE = 4  # times as many are taken from the graph when some will be filtered out
+SHORTLIST = 1000  # from a graph of half vectors, to be compared whole
 
 
 class Near(NamedTuple):
@@ -25,7 +29,7 @@ def nearest(index: Index, vector: Floats, count: int, sources: Collection[int] |
     graph = index.graph
     narrow = sources is not None and len(sources) <= FEW_SOURCES
     asked = count if sources is None else SPARE * count
-    if graph and not narrow and (found := graph.nearest(vector, asked)):
+    if graph and not narrow and (found := _from_graph(index, graph, vector, asked)):
         query = "SELECT arrival, source FROM texts WHERE arrival IN (SELECT value FROM json_each(?))"
         standing = dict(index.db.execute(query, (listed({located(at)[0] for at, _ in found}),)))
         near = [Near(cosine, at, source) for at, cosine in found if (source := standing.get(located(at)[0]))]
@@ -34,6 +38,13 @@ def nearest(index: Index, vector: Floats, count: int, sources: Collection[int] |
         if len(near) >= count // 2 or len(found) < asked:
             return near[:count]
     return scanned(index, vector, count, sources)
+
+
+def _from_graph(index: Index, graph: "Graph", vector: Floats, count: int) -> list[tuple[int, float]] | None:
+    if graph.width == len(vector):
+        return graph.nearest(vector, count)
+    shortlist = graph.nearest(vector, max(count, SHORTLIST)) or []
+    return cosines_at(index.db, vector, [at for at, _ in shortlist])[:count]
 
 
 def scanned(index: Index, vector: Floats, count: int, sources: Collection[int] | None = None) -> list[Near]:

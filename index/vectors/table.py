@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from crdt.sessions import PROMPT
 from index.models.static import Floats, unit
-from index.passages import CODES, LAST_SAID, Passage
+from index.passages import CODES, LAST_SAID, Passage, located
 
 SHORTEST, LONGEST = 16, 2000  # characters
 
@@ -86,3 +86,13 @@ def rows_where(db: sqlite3.Connection, width: int, condition: str, *values: obje
 
 def rows_of(db: sqlite3.Connection, width: int, sources: Collection[int]) -> Iterator[Rows]:
     return rows_where(db, width, "source IN (SELECT value FROM json_each(?))", listed(sources))
+
+
+def cosines_at(db: sqlite3.Connection, vector: Floats, wanted: Sequence[int]) -> list[tuple[int, float]]:
+    """Return how near some passages are to a vector, the nearest first."""
+    query = "SELECT vectors FROM texts WHERE length(vectors) AND arrival IN (SELECT value FROM json_each(?))"
+    found = db.execute(query, (listed({located(at)[0] for at in wanted}),))
+    rows = np.frombuffer(b"".join(data for (data,) in found), _row_type(len(vector)))
+    rows = rows[np.isin(rows["at"], wanted)]
+    cosines = unit(rows["vector"].astype(np.float32)) @ vector
+    return sorted(zip(rows["at"].tolist(), cosines.tolist(), strict=True), key=lambda pair: -pair[1])

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from index.models.library import DEFAULT, Models
 from index.reader import Index
-from index.vectors.hnsw import Graph
+from index.vectors.hnsw import Graph, graph_width
 from index.vectors.nearest import nearest, scanned
-from index.vectors.table import stored_model
+from index.vectors.table import rows_where, stored_model
 from tests.bench.datasets import CODING_QUESTIONS
 
 TOP = 10
@@ -20,7 +20,9 @@ TOP = 10
 
 def measure(folder):
     index = Index.open(folder / "index", folder / "log.db", Models(DEFAULT))
-    index.graph = Graph(index.folder, *stored_model(index.db))
+    model, width = stored_model(index.db)
+    count = sum(len(rows.at) for rows in rows_where(index.db, width, "1"))
+    index.graph = Graph(index.folder, model, graph_width(width, count))
     if not index.graph:
         raise SystemExit("There is no graph. Run `peer index --vectors`, then `peer stop`.")
     questions = [json.loads(line)["question"] for line in CODING_QUESTIONS.read_text().splitlines()]

@@ -83,9 +83,11 @@ async def crowded(memory, sessions=250):
     return memory.models.embedder.embed([" ".join(rng.sample(words, 4)) for _ in range(20)])
 
 
-async def test_the_graph_finds_what_a_scan_finds_and_a_filter_loses_nothing(memory):
+@pytest.mark.parametrize(("many", "width"), [(80_000, 256), (100, 128)])
+async def test_the_graph_finds_what_a_scan_finds_and_a_filter_loses_nothing(memory, monkeypatch, many, width):
+    monkeypatch.setattr("index.vectors.hnsw.MANY", many)
     queries, index = await crowded(memory), memory.index
-    assert len(index.graph) == 1500
+    assert (len(index.graph), index.graph.width) == (1500, width)
     shared = sum(
         len({one.at for one in nearest(index, query, 10)} & {one.at for one in scanned(index, query, 10)})
         for query in queries
