@@ -12,9 +12,8 @@ export function ago(time: string, now: number): string {
   return unit ? `${Math.floor(seconds / unit[1])}${unit[0]} ago` : "just now";
 }
 
-const whole = new Intl.NumberFormat("en");
-export const number = whole.format;
-export const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
+export const number = (value: number) => value.toLocaleString("en");
+export const compact = (value: number) => value.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
 export const counted = (count: number, noun: string) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const bytes = (size: number) => (size < 1000 ? `${size} B` : `${compact(size).replace(/\D$/, " $&")}B`);
 export const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1).replaceAll("_", " ");

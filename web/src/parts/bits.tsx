@@ -36,8 +36,11 @@ export function Fact({ Icon, children }: { Icon: LucideIcon; children?: Componen
 }
 
 export function Time({ at }: { at: string }) {
+  // Only on demand, since the first date that is formatted loads the locale's data.
+  const explain = (event: Event) =>
+    (event.currentTarget as HTMLElement).setAttribute("title", new Date(at).toLocaleString());
   return (
-    <time dateTime={at} title={new Date(at).toLocaleString()}>
+    <time dateTime={at} onPointerEnter={explain}>
       {ago(at, now.value)}
     </time>
   );

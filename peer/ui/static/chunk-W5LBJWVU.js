@@ -1,1 +1,0 @@
-import{j as o}from"/static/chunk-DZAZJR4H.js";o();
