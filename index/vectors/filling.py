@@ -32,11 +32,7 @@ class Filler:
 
     def step(self) -> bool:
         """Return False when there was nothing to do."""
-        if (
-            not self._steps
-            and self._graph
-            and graph_width(self.width, int(len(self._graph) / SLACK)) < self._graph.width
-        ):
+        if not self._steps and self._graph and self._is_outgrown(self._graph):
             self._steps = self._open()
         if not self._steps:
             query = "SELECT arrival, source FROM texts WHERE vectors IS NULL ORDER BY time DESC LIMIT 1"
@@ -52,6 +48,9 @@ class Filler:
         if self._graph is not None and self._graph.unsaved >= unsaved:
             self._graph.save()
 
+    def _is_outgrown(self, graph: Graph) -> bool:
+        return graph_width(self.width, int(len(graph) / SLACK)) < graph.width
+
     def _open(self) -> Iterator[None]:
         """Until the graph holds every stored vector, searches scan the table."""
         self._graph = self.index.graph = None
@@ -60,9 +59,8 @@ class Filler:
             with self.db:
                 self.db.execute("UPDATE texts SET vectors = NULL")
                 self.db.execute("REPLACE INTO embedder VALUES (0, ?, ?)", model)
-        live = np.concatenate(
-            [np.empty(0, np.int64), *(rows.at.copy() for rows in rows_where(self.db, self.width, "1"))]
-        )
+        stored = [rows.at.copy() for rows in rows_where(self.db, self.width, "1")]
+        live = np.concatenate([np.empty(0, np.int64), *stored])
         shape = self.models.identity, graph_width(self.width, len(live))
         graph = Graph(self.index.folder, *shape)
         if len(known := graph.labels()) > SLACK * len(live):  # mostly texts that were superseded or edited since
