@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 import msgspec
 from msgspec import Struct, structs
@@ -70,25 +71,39 @@ def scrubbing(replica: Replica, subject: bytes, fingerprints: Sequence[Fingerpri
     """Plan the scrubs of a subject. Copies of one entry that differ are merged, by the union of their ranges."""
     plan = Scrubbing()
     items: dict[tuple[SpaceId, int], list[Entry]] = {}
-    copies: dict[tuple[bytes, int], list[Entry]] = {}
-    for _, entry in replica.store.records_of(subject):
-        header = entry.header
-        if header.kind.startswith(ITEM):
+    related: dict[bytes, list[bytes]] = {}  # an entry and its copies
+    held = (one.entry for one in replica.store.holdings_of(subject))
+    for listed in sorted(held, key=lambda one: (one.header.clock, one.hash)):
+        header = listed.header
+        if not header.kind.startswith(ITEM):
+            first = header.replaces[0] if header.kind == SCRUB and header.replaces else listed.hash
+            related.setdefault(first, []).append(listed.hash)
+        elif entry := replica.store.whole(listed.hash):
             items.setdefault((header.space, header.generation), []).append(entry)
-        elif content := content_of(entry):
-            copies.setdefault((_original(replica, entry), len(content)), []).append(entry)
     groups = [(entries, _reissue(entries, fingerprints, time)) for entries in items.values()]
     fresh = (drafts[-1] for entries, drafts in groups if drafts and _may_erase(replica, entries))
     reissued = {draft.space: draft.generation for draft in fresh}
-    for (original, _), entries in copies.items():
-        # An item's tombstone takes all of its subject along, such as the message that suggested a task.
-        groups.append((entries, _copy(original, entries, fingerprints, reissued.get(entries[0].header.space))))
-    for entries, drafts in groups:
+    # An item's tombstone takes all of its subject along, such as the message that suggested a task.
+    copied = (
+        (entries, _copy(original, entries, fingerprints, reissued.get(entries[0].header.space)))
+        for hashes in related.values()
+        for (original, _), entries in _copies(replica, hashes).items()
+    )
+    for entries, drafts in chain(groups, copied):
         if _may_erase(replica, entries):
             plan.drafts += drafts
         elif drafts:
             plan.barred = True
     return plan
+
+
+def _copies(replica: Replica, hashes: list[bytes]) -> dict[tuple[bytes, int], list[Entry]]:
+    """Read a few entries at a time, since one subject may hold all the bytes of a large file."""
+    copies: dict[tuple[bytes, int], list[Entry]] = {}
+    for entry in filter(None, map(replica.store.whole, hashes)):
+        if content := content_of(entry):
+            copies.setdefault((_original(replica, entry), len(content)), []).append(entry)
+    return copies
 
 
 def _may_erase(replica: Replica, entries: list[Entry]) -> bool:

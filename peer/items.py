@@ -54,6 +54,7 @@ def item_drafts(
     *,
     space: SpaceId = PERSONAL,
     seen: Copies | None = None,
+    alone: bool = False,
     alike: bool = False,
     time: int = 0,
 ) -> list[Draft]:
@@ -61,6 +62,7 @@ def item_drafts(
 
     An item that does not exist yet starts in `space`. With `seen`, the change is made to that earlier state and
     merges with what has happened since, as when a person has had the text open in an editor.
+    `alone` leaves the copies in other spaces out of it.
     `alike` is for a derived subject, whose first text another machine may write too: it then stands once.
     `time` dates a new item that was first written elsewhere.
     """
@@ -68,7 +70,8 @@ def item_drafts(
     writer = WRITER ^ int.from_bytes(replica.me[:4])  # one process may hold several machines
     text = None if text is None else masked_text(redact(text), replica.fingerprints)
     fields = masked_values(with_texts(dict(fields or {}), redact), replica.fingerprints)
-    if not (copies := copies_of(replica, subject)):
+    copies = {held: one for held, one in copies_of(replica, subject).items() if held == space or not alone}
+    if not copies:
         if seen or replica.generation(subject) is None:
             raise PeerError("That has been forgotten, so nothing was written.", hint="See `peer forget --list`.")
         bodies = _first_updates(time or wall_ms(), text, fields, writer, alike=alike)

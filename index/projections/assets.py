@@ -35,8 +35,8 @@ def _texts(asset: Asset) -> Iterator[str]:
 
 def _add_asset(batch: Batch, record: Record) -> None:
     header, asset = record.entry.header, record.entry.read(Asset)
-    time, number = checked_time(asset.time), number_of(header.subject, header.space, ASSET)
-    # Two machines that attach one file give it one subject. The earlier stands.
+    time, number = checked_time(asset.time), number_of(header.subject, header.space, header.author, ASSET)
+    # Two machines that attach one file give it one subject, but neither displaces the other's facts.
     if known := batch.db.execute("SELECT clock FROM assets WHERE source = ?", (number,)).fetchone():
         if known[0] <= header.clock:
             return

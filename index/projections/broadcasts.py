@@ -21,8 +21,8 @@ def apply(batch: Batch, record: Record) -> None:
     if header.kind != BROADCAST:
         return
     message = record.entry.read(Broadcast)
-    time, number = checked_time(message.time), number_of(header.subject, header.space, BROADCAST)
-    # A retry has the same subject. The earliest stands, wherever it is in the order of arrival.
+    time, number = checked_time(message.time), number_of(header.subject, header.space, header.author, BROADCAST)
+    # A retry has the same subject and author. The earliest stands, wherever it is in the order of arrival.
     if known := batch.db.execute("SELECT clock FROM broadcasts WHERE source = ?", (number,)).fetchone():
         if known[0] <= header.clock:
             return

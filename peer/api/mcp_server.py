@@ -19,7 +19,8 @@ from peer import VERSION
 from peer.api.call import Call
 from peer.api.mcp_offer import INSTRUCTIONS, NAME, Opening, definitions, offered
 from peer.api.operation import Access, Delegated
-from peer.api.pages import page_of
+from peer.api.pages import ROOM, clipped, page_of
+from peer.api.untrusted import unframeable
 from peer.stats.service import Served, Tally
 from peer.tokens import tokens_in
 
@@ -69,8 +70,8 @@ async def serve(
             if isinstance(answer, Delegated):
                 return types.CallToolResult(content=[], _meta={"peer/delegated": asdict(answer)})
             return _text(answer)
-        except PeerError as error:
-            return _text(f"{error} {error.hint}".strip(), failed=True)
+        except PeerError as error:  # it may quote what others wrote
+            return _text(clipped(unframeable(f"{error} {error.hint}".strip()), ROOM), failed=True)
         except Exception as error:
             logger.exception("The tool %s failed", params.name)
             return _text(f"Peer failed: {type(error).__name__}. `peer doctor` may say why.", failed=True)

@@ -57,9 +57,13 @@ def target_named(call: Call, index: Index, project: str | None, workspace: str |
 
 
 def _subject(replica: Replica, *names: str) -> bytes:
-    """Every machine gives one file in one place the same subject, and the next one once that has been forgotten."""
-    subjects = (derived_subject(ASSET, *names, str(attempt)) for attempt in itertools.count())
-    return next(one for one in subjects if None not in (replica.generation(one), replica.generation(attached(one))))
+    """Every machine gives one file in one place the same subject: the first that is neither forgotten nor another's."""
+
+    def is_free(subject: bytes) -> bool:
+        own = all(held.entry.header.author in replica.personal.authors for held in replica.store.holdings_of(subject))
+        return own and None not in (replica.generation(subject), replica.generation(attached(subject)))
+
+    return next(filter(is_free, (derived_subject(ASSET, *names, str(attempt)) for attempt in itertools.count())))
 
 
 def _space(call: Call, index: Index, target: Target) -> SpaceId:
@@ -108,21 +112,19 @@ async def attach(
         )
         async with assets.adding.setdefault(asset.sha256, asyncio.Lock()):
             where = place.root_commit or place.remote or asset.workspace or f"{log.me.hex()}:{place.root}"
-            known = await indexing.read(lambda index: _same(index, asset, target, space))
+            known = await indexing.read(lambda index: _same(index, scope_for(call), asset, target, space))
             subject = known or _subject(log, space.hex(), where, asset.sha256.hex())
             # The facts go first: pieces that nothing names could never be forgotten.
             fresh = not known and await line.post(Draft(ASSET, subject, await asyncio.to_thread(pack, asset), space))
             await store_pieces(machine, subject, space, content.file, asset, call.progress)
     await indexing.caught_up(call.progress)
-    info = await indexing.read(
-        lambda index: described_asset(index, Scope(), asset_named(index, Scope(), subject.hex()))
-    )
+    info = await describe(call, await indexing.read(lambda index: asset_named(index, Scope(), subject.hex())))
     info.repeated = not fresh
     return info
 
 
-def _same(index: Index, asset: Asset, target: Target, space: SpaceId) -> bytes | None:
-    for one in stored_assets(index, Scope()):
+def _same(index: Index, scope: Scope, asset: Asset, target: Target, space: SpaceId) -> bytes | None:
+    for one in stored_assets(index, scope):
         alike = (one.asset.sha256, one.source.space) == (asset.sha256, space) and is_at(index, one, target)
         if alike and state_of(index.store, one.source.subject, one.asset) != "erased":
             return one.source.subject

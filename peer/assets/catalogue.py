@@ -1,19 +1,20 @@
 """Assets as the index knows them."""
 
-from dataclasses import replace
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from crdt.assets import ASSET, Asset, Use
+from crdt.assets import Asset, Use
 from crdt.errors import PeerError
 from crdt.sessions import Place
 from index.reader import AROUND_ID, Index, printed_id
 from index.scope import Scope
 from index.sources import Source
 from peer.assets.pieces import State, state_of
+from peer.line.copies import by_subject
 from peer.times import moment
 
 
@@ -82,23 +83,23 @@ def is_at(index: Index, stored: Stored, target: Target) -> bool:
     return not identity(target.place).isdisjoint(identity(stored.asset.place, stored.source.author))
 
 
+def distinct_assets(index: Index, scope: Scope) -> list[Stored]:
+    return list(by_subject(index, stored_assets(index, scope), attrgetter("source")).values())
+
+
 def asset_named(index: Index, scope: Scope, name: str) -> Stored:
-    """Take an id as it was printed, or a file's name when only one asset has it."""
-    named = {
-        one.source.subject: one
-        for one in stored_assets(index, scope)
-        if one.asset.name in (name, name.strip(AROUND_ID))
-    }
+    """Take an id as it was printed, or a file's name when only one asset has it. No name hides an id."""
+    assets, bare = distinct_assets(index, scope), name.strip(AROUND_ID)
+    named = [one for one in assets if bare in (printed_id(one.source.subject), one.source.subject.hex())]
+    named = named or [one for one in assets if one.asset.name in (name, bare)]
     if len(named) > 1:
-        raise PeerError(
-            f"{len(named)} assets are called {name}.", hint=f"Choose one: {', '.join(map(printed_id, named))}."
-        )
-    if named:
-        return named.popitem()[1]
-    source = index.resolve(name.partition(":")[0] or name, scope)
-    if source.kind != ASSET:
-        raise PeerError(f"{name} is a {source.kind}, not an asset.", hint="See `peer asset list`.")
-    return stored_assets(index, replace(scope, subjects=[source.subject]))[-1]
+        ids = ", ".join(printed_id(one.source.subject) for one in named)
+        raise PeerError(f"{len(named)} assets are called {name}.", hint=f"Choose one: {ids}.")
+    if not named:
+        source = index.resolve(name.partition(":")[0] or name, scope)
+        if not (named := [one for one in assets if one.source.subject == source.subject]):
+            raise PeerError(f"{name} is a {source.kind}, not an asset.", hint="See `peer asset list`.")
+    return named[0]
 
 
 def described_asset(index: Index, scope: Scope, stored: Stored) -> AssetInfo:

@@ -12,7 +12,7 @@ from peer.api.caller_files import BLOCK, STDIO
 from peer.api.caller_output import file_of
 from peer.api.operation import Access, Group, Limit, described, operation
 from peer.assets.attaching import TooLarge, attach, describe, file_name, find, opened, scope_for, target_named
-from peer.assets.catalogue import AssetInfo, Stored, Target, described_asset, is_at, stored_assets, target_of
+from peer.assets.catalogue import AssetInfo, Stored, Target, described_asset, distinct_assets, is_at, target_of
 from peer.assets.service import Assets
 from peer.indexing.service import Indexing
 from peer.line.listening import Workspace
@@ -81,7 +81,7 @@ async def list_assets(
                 return is_at(index, one, target) or is_at(index, one, Target(None, target.workspace))
             return not target or target_of(index, one).workspace == target.workspace
 
-        found = list({one.source.subject: one for one in stored_assets(index, scope) if wanted(one)}.values())
+        found = list(filter(wanted, distinct_assets(index, scope)))
         return AssetList(len(found), [described_asset(index, scope, one) for one in found[:limit]])
 
     return await call.machine.service(Indexing).read(run)

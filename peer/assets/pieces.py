@@ -14,7 +14,7 @@ from crdt.erasure import SCRUB, TOMBSTONE
 from crdt.errors import Malformed
 from crdt.forgetting import attached
 from crdt.keys import DeviceId
-from crdt.schema import HELD
+from crdt.schema import ERASED, HELD
 from crdt.scrubs import unwrap
 from crdt.store import Store
 from peer.assets.examining import File, sha256_of, size_of
@@ -31,8 +31,12 @@ def state_of(store: Store, subject: bytes, asset: Asset) -> State:
     return "here" if held >= len(asset.offsets) else "erased" if tombstones else "arriving"
 
 
-def is_masked(store: Store, subject: bytes) -> bool:
-    return any(one.entry.header.kind == SCRUB for one in store.holdings_of(subject))
+def is_masked(store: Store, subject: bytes, kind: str, author: DeviceId) -> bool:
+    """Say whether one of an author's entries has given way to a masked copy."""
+    held = store.holdings_of(subject)
+    replaced = {hash_ for one in held if one.entry.header.kind == SCRUB for hash_ in one.entry.header.replaces}
+    erased = (one.entry.header for one in held if one.state == ERASED and one.entry.hash in replaced)
+    return any((header.kind, header.author) == (kind, author) for header in erased)
 
 
 def _pieces(store: Store, subject: bytes, author: DeviceId) -> Iterator[tuple[Header, Piece]]:
@@ -74,14 +78,17 @@ async def store_pieces(
 ) -> None:
     """Append the pieces that the space lacks, so that attaching again completes an asset that was cut short."""
 
+    def data_at(offset: int) -> bytes:
+        return os.pread(file.fileno(), PIECE_BYTES, offset)
+
     def lacking() -> list[int]:
         with closing(Store.open(machine.log_path)) as store:
-            held = {piece.offset for header, piece in _pieces(store, subject, b"") if header.space == space}
+            there = (piece for header, piece in _pieces(store, subject, b"") if header.space == space)
+            held = {piece.offset for piece in there if piece.data == data_at(piece.offset)}
         return [offset for offset in asset.offsets if offset not in held]
 
     def drafts(offsets: list[int]) -> list[Draft]:
-        pieces = (Piece(offset, os.pread(file.fileno(), PIECE_BYTES, offset)) for offset in offsets)
-        return [Draft(PIECE, attached(subject), pack(piece), space) for piece in pieces]
+        return [Draft(PIECE, attached(subject), pack(Piece(at, data_at(at))), space) for at in offsets]
 
     offsets = await asyncio.to_thread(lacking)
     for start in range(0, len(offsets), AT_ONCE):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import IO, TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from crdt.assets import USE, Use
+from crdt.assets import ASSET, PIECE, USE, Use
 from crdt.body import pack
 from crdt.entry import Draft, SpaceId
 from crdt.erasure import Tombstone
@@ -104,10 +104,15 @@ class Assets(Service):
 
         (source, asset), path = stored, self.machine.log_path
         with closing(Store.open(path)) as store:
-            if not asset.plain and (is_masked(store, source.subject) or is_masked(store, attached(source.subject))):
+            if not asset.plain and is_masked(store, attached(source.subject), PIECE, source.author):
                 return True
+            in_facts = not asset.plain and source.said > 0 and is_masked(store, source.subject, ASSET, source.author)
         with suppress(PeerError), self.scratch() as scratch:
-            if assemble(path, source.subject, asset, source.author, file := scratch()) != "partial":
+            made = assemble(path, source.subject, asset, source.author, file := scratch())
+            if made == "masked" and not asset.plain:
+                return True
+            if made != "partial":
                 examiner = Examiner(list(self.machine.replica.fingerprints), None, scratch)
-                return any(any(examiner.secrets(one)) for one in {file, examiner.extracted(file)[0] or file})
-        return None
+                text, _, unreadable = examiner.extracted(file)
+                return any(any(examiner.secrets(one)) for one in {file, text or file}) or bool(unreadable and in_facts)
+        return in_facts or None  # it may have stood in the text, and the bytes cannot show otherwise

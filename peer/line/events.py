@@ -9,6 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from crdt.assets import ASSET, Asset
+from crdt.entry import Entry, Header, SpaceId
+from crdt.erasure import REISSUES
 from crdt.errors import BadArguments
 from crdt.items import ITEM, read_item
 from crdt.keys import DeviceId
@@ -97,7 +99,7 @@ class Narrator:
         self.store, self.projects, self.machines = index.store, index.projects, index.machines
         self.visibility = visibility
         self.withheld: set[int] = set()  # the arrival numbers of what it has left out
-        self._beyond: dict[tuple[bytes, DeviceId], set[bytes]] = {}
+        self._beyond: dict[SpaceId, set[bytes]] = {}
 
     def happenings(self, record: Record) -> list[Happening]:
         tellers = {BROADCAST: self._broadcast, CHUNK: self._tools, ASSET: self._asset}
@@ -106,23 +108,34 @@ class Narrator:
             happening.event.cursor = str(Cursor(record.arrival, remaining))
         return found
 
-    def _allows(self, *records: Record) -> bool:
-        header = records[0].entry.header
-        editors = b"".join({record.entry.header.author for record in records})
+    def _allows(self, record: Record, *others: Entry) -> bool:
+        """`others` are the entries whose words the record's event would also tell."""
+        header, entries = record.entry.header, (record.entry, *others)
+        editors = b"".join({entry.header.author for entry in entries})
         source = Source(0, 0, header.subject, header.kind, header.space, header.author, editors=editors)
-        allowed = self.visibility.allows(source._replace(suspect=any(map(self._suspect, records))))
+        allowed = self.visibility.allows(source._replace(suspect=any(map(self._suspect, entries))))
         if not allowed:
-            self.withheld.add(max(record.arrival for record in records))
+            self.withheld.add(record.arrival)
         return allowed
 
-    def _suspect(self, record: Record) -> bool:
-        """Tell whether a revoked device wrote an entry beyond its cut."""
-        chain = space, author = record.entry.header.space, record.entry.header.author
-        if not (roster := self.machines.rosters.get(space)) or author not in roster.cuts:
+    def _suspect(self, entry: Entry) -> bool:
+        """Tell whether a revoked device wrote an entry beyond its cut, or the one of which it is a masked copy."""
+        header = entry.header
+        cuts = roster.cuts if (roster := self.machines.rosters.get(space := header.space)) else {}
+        if header.author not in cuts and not header.replaces:
             return False
-        if chain not in self._beyond:
-            self._beyond[chain] = self.store.beyond(space, author, roster.cuts[author])
-        return record.entry.hash in self._beyond[chain]
+        if space not in self._beyond:
+            self._beyond[space] = {hash_ for cut in cuts.items() for hash_ in self.store.beyond(space, *cut)}
+        return not self._beyond[space].isdisjoint([entry.hash, *header.replaces[:1]])
+
+    def _behind(self, item: Header) -> list[Entry]:
+        """Return an item's updates, also those from before a secret was masked, and the message that suggested it."""
+        kinds, earliest = (item.kind, BROADCAST), item.generation & ~REISSUES
+        return [
+            entry
+            for entry in (held.entry for held in self.store.holdings_of(item.subject))
+            if entry.header.kind in kinds and entry.header.space == item.space and entry.header.generation >= earliest
+        ]
 
     def _happening(
         self, record: Record, kind: str, text: str, time: int, speaker: Speaker, place: Place, placed_by: DeviceId
@@ -137,7 +150,7 @@ class Narrator:
             session=speaker.session or None,
             machine=self.machines.name(header.author),
             project=self.projects.name_of(place, placed_by),
-            suspect=self._suspect(record),
+            suspect=self._suspect(record.entry),
         )
         return Happening(event, record.arrival, header.clock, time, placed_by, speaker, place)
 
@@ -186,7 +199,9 @@ class Narrator:
             for one in records_of(self.store, header.subject)
             if (one.entry.header.kind, one.entry.header.space, one.entry.header.generation) == copy
         ]
-        if not records or record.arrival < max(one.arrival for one in records) or not self._allows(*records):
+        if not records or record.arrival < max(one.arrival for one in records):
+            return
+        if not self._allows(record, *self._behind(header)):
             return
         item = read_item(one.entry for one in records)
         place, speaker = field_of(item.fields, "place", Place), field_of(item.fields, "speaker", Speaker)

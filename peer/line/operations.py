@@ -1,12 +1,12 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Annotated
 
 from msgspec import Struct
 
 from crdt.errors import BadArguments, PeerError
-from index.reader import Index
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, Project, Text, described, operation
 from peer.indexing.service import Indexing
@@ -87,12 +87,9 @@ async def receive(
     peek: bool = False,
 ) -> Inbox:
     """Return the chosen ones of the unread messages, waiting some seconds for a first, and mark only those."""
-    machine, line = call.machine, call.machine.service(Line)
+    machine, line, session = call.machine, call.machine.service(Line), call.speaker.session
     audience, deadline = await _audience(call, project), asyncio.get_running_loop().time() + seconds
     kinds = {ENTRY_KINDS[kind] for kind in inboxes.KINDS}
-
-    def look(index: Index) -> inboxes.Unread:
-        return inboxes.unread(index, audience, call.speaker.session, limit)
 
     await line.heard_from(call)
     with (
@@ -102,7 +99,8 @@ async def receive(
         while changed.is_set():
             changed.clear()
             async with line.reading:
-                unread = await line.read(look)
+                audience = replace(audience, visibility=visibility_of(call))  # it may have changed during the wait
+                unread = await line.read(lambda index: inboxes.unread(index, audience, session, limit))  # noqa: B023
                 shown = choose(unread.messages)
                 if not peek:
                     await unread.mark(machine, shown)
@@ -148,7 +146,7 @@ async def line(
         raise PeerError("The line cannot be followed: the background peer cannot be reached from here.")
     for one in past:
         call.emit(one.event)
-    async with aclosing(service.follow(audience, cursor)) as batches:
+    async with aclosing(service.follow(call, audience, cursor)) as batches:
         async for batch in batches:
             for one in batch:
                 call.emit(one.event)

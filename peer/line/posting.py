@@ -95,7 +95,8 @@ async def send(call: Call, text: str, title: str, project: str | None, to: str |
     draft = Draft(BROADCAST, subject, pack(message), route.space)
     sent.repeated = not await line.post(draft)
     if sent.repeated:
-        stored = (entry for _, entry in records_of(machine.store, subject) if entry.header.kind == BROADCAST)
+        entries, own = (entry for _, entry in records_of(machine.store, subject)), machine.replica.personal.authors
+        stored = (entry for entry in entries if entry.header.kind == BROADCAST and entry.header.author in own)
         if (first := next(stored, None)) and _content(first.read(Broadcast)) != _content(message):
             raise PeerError(f"The key {key!r} was used for another message.", hint="Give each message its own key.")
     return sent

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from crdt.entry import Draft, SpaceId
@@ -19,6 +20,7 @@ from peer.line.inbox import expired
 from peer.line.presence import Presence
 from peer.line.voices import Voices
 from peer.machine import Machine, Service
+from peer.recall.scopes import visibility_of
 
 BATCH = 200
 BUSY_PAUSE = 0.01  # under a flood, fewer and larger reads and commits cost far less
@@ -84,13 +86,17 @@ class Line(Service):
         return result
 
     async def post(self, draft: Draft) -> bool:
-        """Append a draft, or return False when its subject is taken. All posted during a commit share the next."""
+        """Append a draft, unless one's own machines have used its subject, and say which.
+
+        All that are posted during a commit share the next.
+        """
         space, log = draft.space, self.machine.log
         written: dict[bytes, Draft] = {}
 
         def take() -> list[Draft]:
+            own = log.personal.authors
             for one in self._queued.pop(space):
-                if not log.store.holdings_of(one.subject):
+                if all(held.entry.header.author not in own for held in log.store.holdings_of(one.subject)):
                     written.setdefault(one.subject, one)
             return list(written.values())
 
@@ -105,11 +111,12 @@ class Line(Service):
         self._queued[space].append(draft)
         return (await asyncio.shield(self._commits[space])).get(draft.subject) is draft
 
-    async def follow(self, audience: Audience, cursor: Cursor) -> AsyncGenerator[list[Happening], None]:
+    async def follow(self, call: Call, audience: Audience, cursor: Cursor) -> AsyncGenerator[list[Happening], None]:
         """Yield all that comes after a cursor, for ever. Each follower reads for itself, so none waits for another."""
         with self.machine.changes() as changed:
             while await changed.wait():
                 changed.clear()
+                audience = replace(audience, visibility=visibility_of(call))  # the policy and its machines may change
                 found, cursor = await self.read(lambda index: Feed(index, audience).after(cursor, BATCH))  # noqa: B023
                 if found:
                     yield found

@@ -3,25 +3,27 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from crdt.entry import Draft
+from crdt.entry import PERSONAL, Draft
 from crdt.errors import PeerError
-from crdt.items import ITEM
+from crdt.items import ITEM, read_item
 from crdt.keys import DeviceId
 from crdt.log import wall_ms
 from crdt.messages import BROADCAST, Broadcast
 from crdt.sessions import Place
 from index.reader import Index, printed_id
-from index.scope import Scope
+from index.scope import Scope, Visibility
 from index.sources import Source
 from peer.api.call import Call
 from peer.indexing.service import Indexing
-from peer.items import current, item_drafts
+from peer.items import copies_of, item_drafts
 from peer.line.claims import ENDED, TASK, Action, Outcome, Progress, Status, Step, progress_of, step_field, steps_of
+from peer.line.copies import by_subject
 from peer.line.events import field_of
 from peer.line.service import Line
 from peer.recall.scopes import visibility_of
@@ -75,25 +77,32 @@ def title_of(text: str) -> str:
 
 
 def bases(index: Index, scope: Scope) -> Iterator[Basis]:
-    """Yield the tasks for some projects: those that were added by hand, and those that broadcasts suggest."""
-    projects, everywhere = index.projects, replace(scope, projects=None)
+    """Yield the tasks for some projects: those that were added by hand, and those that broadcasts suggest.
+
+    One whose changes may not be shown is left out whole, or it would pass for unclaimed.
+    """
+    projects, allows = index.projects, scope.visibility.allows
+    everywhere = replace(scope, projects=None, visibility=Visibility())
     wanted = None if scope.projects is None else {place for project in scope.projects for place in project.places}
-    items = {item.source.subject: item for item in index.items(TASK, everywhere)}
+    items = {(item.source.subject, item.source.space): item for item in index.items(TASK, everywhere)}
     condition, values = everywhere.condition()
     query = f"""SELECT target, message, sources.* FROM broadcasts CROSS JOIN sources ON source = id
                 WHERE target AND {condition}"""
-    for target, encoded, *columns in index.db.execute(query, values):
-        source = Source(*columns)
-        item = items.pop(source.subject, None)
-        suggests = item or projects.at(target) is not projects.at(source.place)
-        if suggests and (wanted is None or target in wanted) and scope.visibility.allows(source):
+    found = [(Source(*columns), target, encoded) for target, encoded, *columns in index.db.execute(query, values)]
+    found += [(item.source, item.source.place, None) for item in items.values() if item.text]
+    for source, target, encoded in by_subject(index, found, itemgetter(0)).values():
+        item = items.get((source.subject, source.space))
+        if (wanted is not None and target and target not in wanted) or not allows(source):
+            continue
+        if item and not allows(item.source):
+            continue
+        if item and not encoded:
+            place = field_of(item.fields, "place", Place)
+            yield Basis(source, title_of(item.text), item.text, place, None, item.fields)
+        elif item or projects.at(target) is not projects.at(source.place):
             message = msgspec.msgpack.decode(encoded, type=Broadcast)
             title, fields = message.title or title_of(message.text), item.fields if item else {}
             yield Basis(source, title, message.text, message.to or Place(), message.place, fields)
-    for item in items.values():
-        if (wanted is None or item.source.place in wanted or not item.source.place) and item.text:
-            place = field_of(item.fields, "place", Place)
-            yield Basis(item.source, title_of(item.text), item.text, place, None, item.fields)
 
 
 def task_of(index: Index, basis: Basis) -> Task:
@@ -126,6 +135,8 @@ async def basis_named(call: Call, id_: str) -> tuple[Index, Basis]:
         scope = Scope(kinds=[BROADCAST, TASK.removeprefix(ITEM)], visibility=visibility_of(call))
         subject = index.resolve(id_.partition(":")[0], scope).subject
         if not (basis := next(bases(index, replace(scope, subjects=[subject])), None)):
+            if any(bases(index, Scope(subjects=[subject]))):
+                raise PeerError(f"The trust policy withholds the task {id_}: another machine has changed it.")
             raise PeerError(f"{id_} is a message, not a task.", hint="See `peer tasks`.")
         return index, basis
 
@@ -158,11 +169,11 @@ async def act_on(
     """Add a step, unless what this machine knows of the task forbids it."""
     machine, (index, basis) = call.machine, await basis_named(call, id_)
     await machine.service(Line).heard_from(call)
-    subject, speaker = basis.source.subject, call.speaker
+    subject, space, speaker = basis.source.subject, basis.source.space, call.speaker
     me, text = index.machines.first_key(machine.replica.me), machine.service(Line).redact(text.strip())
 
     def fields_now() -> Mapping[str, object]:
-        return item.fields if (item := current(machine.replica, subject)) else {}
+        return read_item(copies_of(machine.replica, subject).get(space, [])).fields
 
     def plan() -> list[Draft]:
         known = fields_now()
@@ -177,7 +188,9 @@ async def act_on(
             fields = {"title": basis.title, "place": portable(index, basis.place, basis.source.author)} | fields
         if action == "closed":
             fields |= {name: None for name, one in steps_of(known).items() if one.action == "result"}
-        return item_drafts(machine, TASK, subject, None, fields, space=basis.source.space)
+        # One's own machines that are not in a team keep the copy from before it was shared.
+        spaces = {space, *copies_of(machine.replica, subject).keys() & {PERSONAL}}
+        return [one for to in spaces for one in item_drafts(machine, TASK, subject, None, fields, space=to, alone=True)]
 
     await machine.log.append_planned(plan)
     return task_of(index, basis._replace(fields=fields_now()))

@@ -68,9 +68,9 @@ def _copies(replica: Replica, subject: bytes, space: SpaceId) -> Iterator[Draft]
         if space not in copies and all(entry.header.author in own for entry in updates):
             item = read_item(updates)  # its present state alone: earlier wordings were not meant for these readers
             yield Draft(updates[0].header.kind, subject, edit_item([], item.created, item.text, item.fields), space)
-        return
     entries = [unwrap(entry, own) for _, entry in replica.store.records_of(subject)]
     entries = [entry for entry in entries if entry.header.author in own and can_hold_secrets(entry.header.kind)]
+    entries = [entry for entry in entries if not entry.header.kind.startswith(ITEM)]  # a task keeps its message
     there = {entry.body for entry in entries if entry.header.space == space}
     for entry in entries:
         header, body = entry.header, entry.body

@@ -97,7 +97,7 @@ async def subscribe(request: web.Request) -> web.StreamResponse:
     # In order of arrival, so that a client which is cut off half way misses none when it resumes.
     past.sort(key=lambda one: one.arrival)
     changes = [_report_changes(request.app[WEB], stream)] if asked.changes else []
-    async with sse.alongside(stream.keep_alive(), *changes), aclosing(line.follow(audience, cursor)) as batches:
+    async with sse.alongside(stream.keep_alive(), *changes), aclosing(line.follow(call, audience, cursor)) as batches:
         await stream.send(
             b"retry: 1000\n\n" + _frames(past, session) + sse.frame("ready", Ready(str(cursor)), str(cursor))
         )

@@ -15,6 +15,9 @@ from peer.web.replies import Nothing, explained, reply
 from peer.web.retries import Retries
 
 MAX_UNSENT = 16 << 20
+# The other groups are about this machine: its files, programs, links and rules.
+AGENTS_GROUPS = Group.RECALL, Group.ANSWERS, Group.NOTES, Group.CHECKPOINTS
+AGENTS_EXTRAS = "status", "stats", "index", "expand", "router digest", "router stats", "router report"
 
 
 def path_of(operation: Operation) -> str:
@@ -22,7 +25,8 @@ def path_of(operation: Operation) -> str:
 
 
 def for_agents(operation: Operation) -> bool:
-    return operation.access is not Access.ADMIN and operation.group is not Group.HIDDEN
+    offered = operation.group in AGENTS_GROUPS or operation.name in AGENTS_EXTRAS
+    return offered and operation.access is not Access.ADMIN
 
 
 def routes(retries: Retries) -> list[web.RouteDef]:

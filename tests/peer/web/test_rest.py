@@ -112,6 +112,11 @@ def test_an_agents_token_reaches_no_admin_operation(rest):
     assert not set(admin) & set(rest.request("GET", "/openapi.json").body["paths"])
 
 
+@pytest.mark.parametrize("path", ["doctor", "sources", "log", "space", "mailbox/sync", "export", "checkpoint/export"])
+def test_an_agents_token_reaches_nothing_about_the_machine_itself(rest, path):
+    assert rest.request("POST", path, {}).status == 403
+
+
 def test_an_agents_token_learns_nothing_of_files(rest, machine):
     (machine.home / "private").mkdir()
     there, missing = (str(machine.home / name) for name in ("private", "missing"))
