@@ -29,7 +29,7 @@ class Redactor:
         self._any = re2.Set.SearchSet(_options(24 << 20))
         for rule in self._rules:
             try:
-                self._any.Add(rule.pattern)
+                self._any.Add(rule.sign or rule.pattern)
             except re2.error as error:
                 raise PeerError(
                     f"The redaction pattern {rule.pattern!r} is not valid.",

@@ -1,99 +1,58 @@
 """What a secret looks like. Patterns are RE2; the last group that takes part in a match is the secret."""
 
-import re
 from collections.abc import Callable
-from itertools import pairwise
 from typing import NamedTuple
+
+from peer.capture.judging import (
+    is_assigned_secret,
+    is_credential,
+    is_generated_key,
+    is_header_credential,
+    is_key,
+    is_literal,
+    is_named_secret,
+    is_password_line,
+    is_set_key,
+    is_token,
+)
 
 
 class Rule(NamedTuple):
     label: str
     pattern: str
     confirms: Callable[[str, str], bool] | None = None  # given the secret, and what the pattern matched before it
-
-
-_PLACEHOLDER = re.compile(
-    r"""^[$%<{\[(*&@#.…\\/~-]*$
-      | ^(?:\$[A-Za-z_]+\d?$|\$[A-Z_][A-Z\d_]*\b|\$[{(]|%[\w(]+[%)]|%s|<|\{|\[|\#\{|\(|~/|\.\.?/)
-      | \.\.\.|…|\*\*\*|xxxx|\$\{|\{\{|REDACTED|placeholder|^your|[_-]here$
-      | ^(?:true|false|null|none|nil|undefined|string|str|required|optional|password|pass|passwd|secret|token|pwd)$""",
-    re.I | re.X,
-)
-_CODE = re.compile(r"[A-Za-z_$][\w$]*(?:(?:[?!]?\.|::|->)[A-Za-z_$][\w$]*)+!?|[\w$.:]+[(\[<].*|[&*!+][A-Za-z_.]+")
-_WORDS = re.compile(
-    r"[_$]*(?:[A-Z]?[a-z]+|[A-Z]+)(?:[_\-./: ]*(?:[A-Z][a-z]+|[A-Z]+(?![a-z]))|[_\-./: ]+[a-z]+)*+[.:!?]?"
-)
-_LOCATION = re.compile(r"[a-z][a-z+]*://|/[\w.-]+/|[A-Z]:\\")
-_PASSWORD_NAME = re.compile(r"(?i)pass(?:word|wd|phrase)?|pwd")
-_SETTING = re.compile(r"[A-Z\d_]+=[\"']?|-.*")
-_PUBLIC_ID = re.compile(
-    r"(?:sha\d+|h1)[-:=]|(?:srv)?toolu_|(?:msg|req|call|resp|rs|fc|chatcmpl|session)[_-]|AAAA[BCE]|(?i:[0-9a-f-]+)$"
-)
-_WORD = re.compile(r"[A-Z]?[a-z]{3,}")
-
-
-def is_literal(value: str, _before: str = "") -> bool:
-    return not _PLACEHOLDER.search(value)
-
-
-def is_credential(value: str, _before: str = "") -> bool:
-    """Tell a value from the prose or the variable that may stand in its place."""
-    return is_literal(value) and not _WORDS.fullmatch(value)
-
-
-def is_assigned_secret(value: str, before: str) -> bool:
-    if not is_literal(value) or _LOCATION.match(value):
-        return False
-    quoted, setting = before[-1] in "\"'`", _SETTING.fullmatch(before)
-    if not quoted and _CODE.fullmatch(value):
-        return False
-    if _PASSWORD_NAME.search(before):
-        # People choose words as passwords, so only a bare word in code or prose is let through.
-        if _WORDS.fullmatch(value):
-            return bool(setting or quoted) and not _PASSWORD_NAME.search(value)
-        return len(value) >= 6 or not value.isdigit() or bool(setting)
-    if _WORDS.fullmatch(value):
-        return (bool(setting) and len(value) >= 8 and not value.isupper()) or looks_random(value)
-    return len(value) >= (16 if value.isdigit() else 8) and " " not in value
-
-
-def looks_random(value: str, _before: str = "") -> bool:
-    """Tell a generated key from an identifier or a path: it keeps changing case, and spells few words."""
-    if len(value) < 24 or _PUBLIC_ID.match(value):
-        return False
-    sample = value[:256]
-    spelled = len("".join(_WORD.findall(sample)))
-    if spelled > 0.55 * len(sample):  # most candidates, and the quickest test
-        return False
-    kinds = [c.islower() + 2 * c.isupper() for c in sample if c.isalnum()]
-    if min(kinds.count(1), kinds.count(2)) < len(kinds) / 7:
-        return False
-    changes = sum(left != right for left, right in pairwise(kinds))
-    separators = len(sample) - len(kinds)
-    return changes >= 0.4 * len(kinds) and spelled <= 0.55 * len(kinds) and separators <= 2 + len(sample) / 10
-
-
-def is_generated_key(value: str, _before: str) -> bool:
-    return len(value) >= 32 and looks_random(value) and not (value.startswith("/") and _LOCATION.match(value))
+    sign: str = ""  # a simpler pattern, found wherever this one is; all rules are first sought together, by these
 
 
 def _token(label: str, *shapes: str) -> Rule:
     # The escapes are how a line starts inside a JSON string or a URL.
-    return Rule(label, rf"(?:\b|_|\\[nrt]|%[0-9A-F]{{2}})({'|'.join(shapes)})", is_credential)
+    return Rule(label, rf"(?:\b|_|\\[nrt]|%[0-9A-F]{{2}})({'|'.join(shapes)})", is_token)
 
 
+def _password(sign: str, pattern: str) -> Rule:
+    return Rule("password", pattern, is_literal, sign)
+
+
+_PASSWORD = r"(?i:pass(?:word|wd|phrase)|[_.]pass|[_.;-]pwd|_pw)"
 _NAME = (
-    r"(?i:pass(?:word|wd|phrase)|[_.]pass|[_.;-]pwd|secret|token|credentials?|_auth"
-    r"|(?:api|access|secret|private|auth|account|signing|encryption|master|license|client|app|service|role)[_.-]?key)"
+    rf"(?:{_PASSWORD}|(?i:secret|token|credentials?|_auth|\bpsk"
+    r"|(?:api|access|secret|private|auth|account|signing|encryption|master|license|client|app|service|role)[_.-]?key))"
     r"(?i:[_-]?(?:base|value|data|prod|dev|test|live|[0-9]))?"
 )
-_VALUE = (
-    r"""(?:\\?"([^"\n\\]{4,256})\\?"|'([^'\n]{4,256})'|\\?["'`]?([^\s"'`,;&\\=>:][^\s"'`,;&\\]{2,}[^\s"'`,;&\\)}\]]))"""
-)
+_VAGUE_NAME = r"(?:[A-Za-z0-9]+(?:(?i:[_-]key)|Key)|_PAT|(?i:salt|\bappid)|(?:KEY|SECRET|TOKEN)(?:_[A-Z0-9]+)+)"
+_QUOTE = r"""(?:\\*["'])"""  # each layer of JSON adds backslashes
+_QUOTED = r"""(?:"((?:[^"\n\\]|\\["\\]){4,})"|\\*"([^"\n\\]{4,})\\*"|'([^'\n]{4,})')"""
+_VALUE = rf"""(?:[bru]?{_QUOTED}|\\?["'`]?([^\s"'`,;&\\=>:][^\s"'`,;&\\]{{2,}}[^\s"'`,;&\\)}}\]]))"""
+_IS = rf"(?:{_QUOTE}?\]?(?:: ?&?(?:str|[sS]tring) )?[ \t]*(?::=|\?=|=>|[:=])|\*\*:|:\*\*)[ \t]*"
+_BREAK = r"(?:\r?\n|\\n)[-+]?[ \t]+"
+_ARGUMENT = r"""["']?([^\s"'-][^\s"']*)"""
+_WORDS_ON = r"(?: (?:[^\n|;&]|\\\n)*?)?"  # more of the same command
+_COOKIE = r"""[\w.-]+=[^\s"'\\;]"""
+_UUID = r"[0-9a-f]{8}-[0-9a-f-]{27}"
 _KEY_CHARACTER = r"[A-Za-z0-9+/_-]"
 # What is common in a generated key and rare in a name, where a capital starts a word.
 _ODDITY = r"(?:[a-z][A-Z][a-z]?[A-Z0-9]|[A-Z][0-9]|[0-9][A-Z])"
-_GENERATED = rf"(?:\\[nrt])?({_KEY_CHARACTER}*(?:{_ODDITY}{_KEY_CHARACTER}*){{2}}=?=?)"
+_GENERATED = rf"(?:\\[nrt]|h1:|SHA256:)?({_KEY_CHARACTER}*(?:{_ODDITY}{_KEY_CHARACTER}*){{2}}=?=?)"
 _PEM_NAME = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _PEM_GAP = r"""(?:[\s"',+>#]|\\+[nr]|[0-9]+(?:→|\t))"""
 _PEM_LINES = rf"(?:{_PEM_GAP}*(?:[A-Za-z0-9+/=]{{16,}}|(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*))+"
@@ -117,37 +76,111 @@ RULES = (
         r"(?:hf_|gsk_|xai-|r8_|pplx-|lin_api_|ntn_|sbp_|sb_secret_|glsa_|pul-|dop_v1_|doo_v1_)[A-Za-z0-9]{30,}\w*",
         r"(?:nvapi-|tskey-|hv[sb]\.|ATATT|sntry[su]_|figd_|PMAK-|dp\.[ps]t\.|tvly-|sq0(?:atp|csp)-)[\w=-]{24,}",
         r"(?:shp(?:at|ss|ca|pa)_|dapi|key-|SK)[0-9a-f]{32}\b",
+        r"(?:sk_|dor_v1_|xkeysib-|lsv2_[ps][tk]_|fc-|bkua_|sq[apu]_|sgp_|jina_|pat\w{14}\.)[0-9a-f]{32}[\w-]*",
+        rf"(?:sk-lf-|pat-(?:na|eu)[0-9]-|HRKU-){_UUID}",
+        r"npg_[A-Za-z0-9]{12}\b|NRAK-[A-Z0-9]{27}|(?:csk-|oy2)[a-z0-9]{43,}",
         r"SG\.[\w-]{16,}\.[\w-]{30,}",
         r"(?:bot)?[0-9]{8,10}:AA[\w-]{30,}",
     ),
+    Rule(
+        "api-key",
+        r"\b[0-9a-f]{32}-us[0-9]+\b|\bK10[0-9a-f]+::\w+:\w+|[\w.~-]{3}[78]Q~[\w.~-]{31,}",
+        sign=r"-us[0-9]|\bK10|[78]Q~",
+    ),
+    Rule("api-key", r"\b[MNO][\w-]{23,}\.G[\w-]{5}\.[\w-]{27,}", is_key, sign=r"\.G[\w-]{5}\."),
+    Rule("api-key", r"(?:infura\.io/v3|alchemy\.com/v2)/([\w-]{20,})", is_credential),
+    Rule("password-hash", r"\$2[aby]\$[0-9]{2}\$[./A-Za-z0-9]{53}"),
     _token("jwt", r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*(?:\.[\w-]{8,}\.[\w-]{8,})?"),
     Rule("webhook", r"(?:hooks\.slack\.com/[a-z]+|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})", is_credential),
-    Rule("url-password", r"""://[^\s/:@"'<>\[]*:([^\s/"'<>]+)@[\w\[$-]""", is_literal),
+    Rule("url-password", r""":\\?/\\?/[^\s/:"'<>\[]*:([^\s/"'<>]+)@[\w\[$-]""", is_literal),
+    # With a slash in it, unless that follows a port.
+    Rule("url-password", r"""://[\w.-]*:([0-9]*[A-Za-z+][\w+=]*/[\w+/=]*)@\w""", is_literal),
+    Rule("url-password", r"""\w:([^\s:"']*[^\s:"'\]])@(?:tcp|unix)\(""", is_literal, sign=r"@(?:tcp|unix)\("),
+    Rule("url-password", r"jdbc:oracle:\w+:\w+/([^\s@]+)@", is_literal),
     Rule("url-password", r"""://([\w.%-]{20,})(?::[\w-]*)?@[\w\[]""", is_credential),
     Rule("url-signature", r"(?i)[?&](?:sig|signature|x-amz-signature|key|code)=([\w%+/.~=-]{20,})", is_credential),
     Rule(
         "authorization",
-        r"""(?i:authorization\\?["']?\]?\s?[:=,]\s?\\?["']?(?:[a-z]+ )?|\bbearer )([\w.~+/=-]{8,})""",
-        lambda value, _: is_credential(value) and not _CODE.fullmatch(value),
+        rf"(?i:authorization{_QUOTE}?\]?\s?[:=,]\s?{_QUOTE}?(?:[a-z-]+ )?|\bbearer )([\w.~+/=-]{{8,}})",
+        is_header_credential,
     ),
-    Rule("cookie", r"""(?i)\bcookie\\?["']?: \\?["']?([\w.-]+=[^\s"'\\;]{8,}(?:; [\w.-]+=[^\s"'\\;]+)*)""", is_literal),
-    Rule("password", r"""\bcurl [^\n|]*?(?:-u ?|--user[ =])["']?[^\s:"']+:([^\s"']+)""", is_literal),
-    Rule("password", r"""\b(?:mysql\w*|mariadb)(?: [^\n|;&]*?)? -p["']?([^\s"']{3,})""", is_literal),
+    Rule("authorization", rf"\bauth{_QUOTE}: ?{_QUOTE}([A-Za-z0-9+/]{{12,}}=*){_QUOTE}", is_credential),
     Rule(
-        "password",
-        r"""\b(?:(?:sshpass|docker login[^\n|;&]*?) -p|redis-cli[^\n|;&]*? -a) ?["']?([^\s"']+)""",
+        "cookie",
+        rf"(?:(?i:\bcookie){_QUOTE}?: |\bcurl{_WORDS_ON} (?:-b|--cookie) ){_QUOTE}?"
+        rf"((?:{_COOKIE}*; )*{_COOKIE}{{8,}}(?:; {_COOKIE}+)*)",
         is_literal,
+        sign=r"(?i:cookie)|curl ",
     ),
-    Rule("password", r"(?:(?i:identified by)|(?i:with|encrypted|login) (?i:password)) '([^'\n]+)'", is_literal),
-    Rule("password", r"\bmachine \S+\s+login \S+\s+password (\S+)", is_literal),
-    Rule("password", r"(?i)<(?:password|secret|token|apikey)>([^<\s]{4,})</", is_literal),
+    _password(
+        "curl | -a ", rf"""\b(?:curl{_WORDS_ON} (?:-u ?|--user[ =])|https?{_WORDS_ON} -a )["']?[^\s:"']+:([^\s"']+)"""
+    ),
+    _password("mysql|mariadb", r"""\b(?:mysql\w*|mariadb)(?: [^\n|;&]*?)? -p["']?([^\s"']{3,})"""),
+    _password(
+        "sshpass| login|mongo|redis-cli|sqlcmd|ldap",
+        rf"\b(?:(?:sshpass|(?:(?:docker|podman|registry|az|oc) login|mongo(?:sh|dump|restore)){_WORDS_ON}) -p"
+        rf"|redis-cli{_WORDS_ON} -a|sqlcmd{_WORDS_ON} -P|ldap[a-z]+{_WORDS_ON} -w) ?{_ARGUMENT}",
+    ),
+    _password(
+        "pass[io :]|htpasswd",
+        rf"(?: -(?:store|key)pass | -pass(?:in|out)? pass:|\bhtpasswd -[a-zA-Z]*b[a-zA-Z]* \S+ \S+ ){_ARGUMENT}",
+    ),
+    _password("sudo -S|-stdin", rf"\becho (?:-n )?{_ARGUMENT}{_QUOTE}? ?\| ?(?:sudo -S|[^\n|]*--password-stdin)"),
+    _password("chpasswd", rf"\becho {_QUOTE}?\w+:{_ARGUMENT}{_QUOTE}? ?\| ?(?:sudo )?chpasswd"),
+    _password(
+        "(?i)(?:by|password) '",
+        r"(?i)(?:identified (?:with \w+ )?by|(?:with|encrypted|login|(?:user|role) \w+) password) '([^'\n]+)'",
+    ),
+    _password(r"\spassword ", r"\bmachine \S+\s+login \S+\s+password (\S+)"),
+    _password(":(?:543[0-9]|6432):", r"(?m)^[\w.*-]+:(?:543[0-9]|6432):[\w*-]+:[\w.-]+:(\S+)$"),  # .pgpass
+    _password(
+        "(?i)(?:password|secret|token|apikey)>", r"(?i)<(?:\w+:)?\w*(?:password|secret|token|apikey)>([^<\s]{4,})</"
+    ),
+    _password(r"auth ?= ?\(|BasicAuth", r"""(?:\bauth ?= ?|BasicAuth)\(["'][^"'\n]*["'], ?["']([^"'\n]+)["']\)"""),
+    _password("(?i)mnemonic|seed_?phrase", r"""(?i:mnemonic|seed_?phrase)["']? ?[:=] ?["']?((?:[a-z]+ ){11,}[a-z]+)"""),
     Rule("password", r"""(?i)\bpass(?:word|phrase) is:? ["'`]?([^\s"'`]{5,}[^\s"'`.,)])""", is_credential),
-    Rule("secret", rf"""--[a-z-]*(?:password|passphrase|secret|token|api-?key)[ =]{_VALUE}""", is_assigned_secret),
+    Rule("secret", r"""(?i)\b(?:key|token|secret) is:? ["'`]?([\w+/=-]{20,})""", is_key),
     Rule(
         "secret",
-        rf"""{_NAME}\\?["']?\]?(?:: ?(?:str|string) )?[ \t]*(?::=|=>|[:=])[ \t]*{_VALUE}""",
+        rf"(?:--[a-z-]*(?:password|passphrase|secret|token|(?:api|access|secret|private)-?key)"
+        rf"|--requirepass)[ =]{_VALUE}",
         is_assigned_secret,
     ),
-    Rule("secret", r"""_KEY=["']?([\w+/=-]{16,})""", is_credential),
+    Rule("secret", rf"(?:[0-9]{{12}}:)?{_NAME}{_IS}{_VALUE}", is_assigned_secret, sign=_NAME + _IS),
+    Rule("secret", rf"PASS={_VALUE}|\bpass{_IS}{_QUOTED}", is_named_secret),
+    Rule(
+        "secret",
+        rf"(?m)(?:^|[\t→])[-+ ]*(?:export )?[\w.-]*{_PASSWORD}(?:=|: )"
+        r"""((?:[a-z]{4} ){3}[a-z]{4}|[^\s"'`\\]{6,})\r?$""",
+        is_password_line,
+        sign=f"{_PASSWORD}[=:]",
+    ),
+    # A name and its value as two fields, two arguments or two cells; and the default for a variable.
+    Rule(
+        "secret",
+        rf"{_NAME}(?:{_QUOTE}?,?(?: |{_BREAK})?{_QUOTE}?(?i:value){_IS}|: [>|]-?{_BREAK}|:-| \| ){_VALUE}",
+        is_named_secret,
+        sign=rf"{_NAME}(?:[\s\\\"',+-]*n?[\s\\\"'+-]*(?i:value)|: [>|]|:-| \| )",
+    ),
+    Rule(
+        "secret",
+        rf"{_NAME}(?:{_QUOTE},|{_QUOTE}?[)\]]? (?:\|\||\?\?|or))? ?{_QUOTED}",
+        is_named_secret,
+        sign=rf"{_NAME}(?:{_QUOTE},|{_QUOTE}?[)\]]? (?:\|\||\?\?|or))? ?{_QUOTE}",
+    ),
+    Rule(
+        "secret",
+        rf"(?:\b(?:ENV|setenv|set(?: -[a-zA-Z]+)?|\w+_header) \S*{_NAME}| -(?:token|password)|\brequirepass"
+        rf"|\badd-authtoken|\bvault login|\bgh secret set \w+ (?:-b|--body)) {_VALUE}",
+        is_named_secret,
+        sign=rf"{_NAME} |requirepass|vault login",
+    ),
+    Rule("secret", r"""[A-Z0-9]*_KEY=["']?([\w+/=-]{16,})""", is_set_key, sign="_KEY="),
+    Rule(
+        "secret",
+        rf"{_VAGUE_NAME}{_IS}{_QUOTE}?([\w+/=-]{{20,}})",
+        is_key,
+        sign=rf"(?:(?i:key|salt|appid)|_PAT|(?:KEY|SECRET|TOKEN)_[A-Z0-9_]+){_IS}{_QUOTE}?[\w+/=-]{{20}}",
+    ),
     Rule("high-entropy", _GENERATED, is_generated_key),
 )
