@@ -1,6 +1,7 @@
 """Codex CLI: one rollout file for each thread. Most things are in it twice, as the model and as the screen saw them."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,8 @@ from peer.agents.kit import tools
 from peer.agents.kit.agent import Agent
 from peer.agents.kit.copies import Copy, Written, as_lines, iso
 from peer.agents.kit.documents import Document, load
-from peer.agents.kit.lines import LineReader, Lines
 from peer.agents.kit.own_text import without_own_arguments
+from peer.agents.kit.rewinds import RewindingLines, RewindingReader
 from peer.agents.kit.transcript import Change, Transcript
 from peer.agents.kit.values import UNREADABLE, milliseconds, parse, peel, text_of
 from peer.agents.wiring.codex_trust import untrusted
@@ -55,6 +56,7 @@ _BOOKKEEPING = frozenset(
         "compaction",
     ]
 )
+_OUTLASTING = "session_meta", "turn_context", "token_count", "thread_name_updated"  # a rolled-back turn
 _REMEMBERED = 16
 _AS_USER = "user", "input_text", "UserMessage", "text"
 _AS_AGENT = "assistant", "output_text", "AgentMessage", "Text"
@@ -98,6 +100,7 @@ class Payload(Struct, gc=False):
     forked_from_id: str | None = None
     parent_thread_id: str | None = None
     thread_name: str | None = None
+    num_turns: int | None = None
 
 
 class Record(Payload, gc=False):
@@ -106,15 +109,33 @@ class Record(Payload, gc=False):
     record_type: str | None = None
 
 
-class Reader(LineReader):
+class Reader(RewindingReader):
     paginated: bool = False  # the screen's items are complete, commands run from scripts included
     unpaired: list[tuple[int, bool]] = []  # a checksum of each recent message, and whether the screen had it
     running: dict[str, str] = {}  # the call that started each process
     polls: dict[str, str] = {}  # the process that each call looks at
     total_tokens: str = ""
 
-    def feed(self, record: Record, out: Transcript) -> None:
+    mark = b'"thread_rolled_back"'
+
+    def find_undone(self, records: Iterable[Record]) -> set[str]:
+        starts: list[int] = []
+        undone: set[str] = set()
+        for number, record in enumerate(records):
+            item = record.payload or record
+            if item.role == "user" and any(
+                _inside(part, "image_url") or _typed(text_of(part)) for part in _parts(item)
+            ):
+                starts.append(number)
+            elif item.type == "thread_rolled_back" and starts and (turns := max(item.num_turns or 0, 0)):
+                undone.update(map(str, range(starts[-turns:][0], number)))
+                del starts[-turns:]
+        return undone
+
+    def take(self, record: Record, undone: set[str], out: Transcript) -> None:
         kind, payload = record.type, record.payload or record
+        if undone and str(self.number) in undone and (payload.type or kind) not in _OUTLASTING:
+            return None
         out.time = milliseconds(record.timestamp) or out.time
         if kind == "session_meta" or (not kind and record.id):
             return self._meta(payload, out)
@@ -151,11 +172,12 @@ class Reader(LineReader):
 
     def _model(self, item: Payload, kind: str, out: Transcript) -> None:
         if kind == "message":
+            if self.paginated:  # only the model also has the summary that it writes for a compaction
+                return
             if item.role == "assistant":
                 self._message(REPLY, text_of(item.content), item.id, out, on_screen=False)
-            elif item.role == "user" and not self.paginated:
-                parts = item.content if isinstance(item.content, list) else [item.content]
-                typed = text_of([_typed(text_of(part), out) for part in parts])
+            elif item.role == "user":
+                typed = text_of([_typed(text_of(part), out) for part in _parts(item)])
                 self._message(PROMPT, typed, item.id, out, on_screen=False)
         elif kind in ("function_call", "custom_tool_call"):
             self._call(item, out)
@@ -261,9 +283,13 @@ def _id_in_name(path: Path) -> str:
     return found[0] if found else path.name.partition(".")[0]
 
 
-def _typed(text: str, out: Transcript) -> str:
+def _parts(message: Payload) -> list[Any]:
+    return message.content if isinstance(message.content, list) else [message.content]
+
+
+def _typed(text: str, out: Transcript | None = None) -> str:
     rest, held = peel(text, _TAGS)
-    if "environment_context" in held:  # where the oldest files name their folder
+    if out and "environment_context" in held:  # where the oldest files name their folder
         out.place(held["environment_context"].partition("<cwd>")[2].partition("</cwd>")[0])
     if rest.startswith("# Context from my IDE setup"):
         return rest.partition(_REQUEST)[2]
@@ -356,7 +382,7 @@ AGENT = Agent(
     stores=("~/.codex", "$CODEX_HOME"),
     sources=(
         *(
-            Lines(f"{folder}/**/*{suffix}", Record, Reader, identity=_name)
+            RewindingLines(f"{folder}/**/*{suffix}", Record, Reader, identity=_name)
             for folder in ("sessions", "archived_sessions")
             for suffix in (".jsonl", ".jsonl.zst")
         ),

@@ -74,12 +74,12 @@ class Lines(Source):
 
 def records(path: Path, shape: Any, out: Transcript) -> Iterator[Any]:
     """Yield all of a file's records, for a reader that must replay them from the top."""
-    with _open(path) as file:
+    with opened(path) as file:
         for line in _lines(file, Cursor("", ""), out, is_json=shape is not str):
             yield from _decoded(line, shape, out)
 
 
-def _open(path: Path) -> BinaryIO:
+def opened(path: Path) -> BinaryIO:
     if path.suffix not in COMPRESSED:
         return path.open("rb", buffering=BLOCK)
     frames = zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True, closefd=True)
@@ -88,7 +88,7 @@ def _open(path: Path) -> BinaryIO:
 
 def _resumed(path: Path, cursor: Cursor) -> BinaryIO:
     """Open a file at the cursor. If the bytes before it are no longer the same, start over."""
-    status, file = path.stat(), _open(path)
+    status, file = path.stat(), opened(path)
     try:
         grown = status.st_ino == cursor.inode and status.st_size > max(cursor.stamp[:1] or (0,))
         if grown and cursor.offset > CHECKED_WHOLE and file.seekable():
@@ -106,7 +106,7 @@ def _resumed(path: Path, cursor: Cursor) -> BinaryIO:
         return file
     file.close()
     cursor.start_over()
-    return _open(path)
+    return opened(path)
 
 
 def _tail(file: BinaryIO, offset: int) -> int:

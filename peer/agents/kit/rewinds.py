@@ -9,7 +9,7 @@ from typing import Any, cast
 import msgspec
 
 from peer.agents.kit.cursor import Cursor
-from peer.agents.kit.lines import BLOCK, LineReader, Lines, records
+from peer.agents.kit.lines import BLOCK, LineReader, Lines, opened, records
 from peer.agents.kit.transcript import Transcript
 
 
@@ -71,11 +71,14 @@ class _Uncounted:
 def _search(path: Path, mark: bytes, start: int) -> tuple[bool, int]:
     """Return whether the mark occurs from an offset on, and where the last whole line ends."""
     found, end, before = False, start, b""
-    with path.open("rb") as file:
-        file.seek(start)
+    with opened(path) as file:
+        at = file.seek(start) if file.seekable() else 0
+        while at < start and (block := file.read(min(BLOCK, start - at))):
+            at += len(block)
         while block := file.read(BLOCK):
             found = found or mark in block or mark in before + block[: len(mark)]
             before = block[-len(mark) :]
             if (last := block.rfind(b"\n")) >= 0:
-                end = file.tell() - len(block) + last + 1
+                end = at + last + 1
+            at += len(block)
     return found, end
