@@ -27,11 +27,20 @@ def dispatch(arguments: list[str]) -> int:
     return client.run(arguments)
 
 
+def _fill_closed_streams() -> None:
+    """Otherwise the next socket or lock would take a closed one's number, and be read or printed to."""
+    for name in "stdin", "stdout", "stderr":
+        if getattr(sys, name) is None:
+            stream = open(os.devnull, "r" if name == "stdin" else "w")  # noqa: SIM115
+            os.set_inheritable(stream.fileno(), True)
+            setattr(sys, name, stream)
+
+
 def main() -> None:
+    _fill_closed_streams()
     try:
         status = dispatch(sys.argv[1:])
-        if sys.stdout:
-            sys.stdout.flush()
+        sys.stdout.flush()
     except KeyboardInterrupt:
         status = 130
     except BrokenPipeError:

@@ -53,7 +53,7 @@ class Terminal:
         return sys.stdin.buffer.readline().decode(errors="replace").rstrip("\r\n")
 
     def read(self, limit: int) -> bytes:
-        return sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
+        return sys.stdin.buffer.read(limit + 1)
 
     def file(self, action: str, *values: object) -> tuple[str, object]:
         from peer.api.caller_files import CallerFile

@@ -57,3 +57,12 @@ def test_ctrl_c_ends_a_waiting_command_quietly_and_spares_the_peer(laptop):
 def test_a_clock_that_runs_ahead_gives_no_negative_age(seconds, shown):
     time = datetime.now(UTC) + timedelta(seconds=seconds)
     assert ago(time) == (shown or f"{time:%Y-%m-%d}")
+
+
+def test_closed_streams_are_like_empty_ones(machines):
+    machine = machines("closed")
+    machine.prefix = ["sh", "-c", '"$@" <&- >&- 2>&-', "sh"]
+    for command in ["start"], ["remember", "quokka"], ["digest"], ["--help"]:
+        machine.run(*command)
+    machine.prefix = []
+    assert len(machine.hits("quokka")) == 1
