@@ -184,7 +184,7 @@ class Recording(Transcript):
         if not self._exclusions or not path:
             return False
         root = self.stream.place.root if self.stream.place else "/"
-        return self._withholds(recent_place_of(str(Path(root, path).parent)))
+        return self._withholds(recent_place_of(str(Path(root, os.path.expanduser(path)).parent)))  # noqa: PTH111 (never raises)
 
     def _withholds(self, place: Place) -> bool:
         if excluded := self._exclusions.cover(place):

@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 # Unlike `watchfiles.watch`, this is watching as soon as it is made, so a walk after it leaves no gap.
@@ -39,6 +39,9 @@ class Watcher:
     def run(self) -> None:
         try:
             while not self._stopping.is_set():
+                # Being woken drops waiting changes, a folder made anew among them; and watches may be free by now.
+                if self._wake.is_set() or not self._notify:
+                    self._watched = set()
                 self._wake.clear()
                 survey = Survey(self._stores())
                 self._watch(survey)
@@ -95,13 +98,16 @@ class Watcher:
 
     def _opened(self, folders: list[str]) -> RustNotify | None:
         try:
-            notify, self.problem = RustNotify(folders, False, False, 0, False, True), ""
+            # Told to ignore denied permissions, it would ignore every error, such as running out of watches.
+            notify, self.problem = RustNotify(folders, False, False, 0, False, False), ""
         except (OSError, WatchfilesRustInternalError) as error:
+            if _readable(folders) != folders:  # one has just gone, so the caller tries again
+                return None
             if not self.problem:
                 logger.warning("Transcripts cannot be watched: %s", error)
             self.problem, notify = f"Transcripts cannot be watched, so new lines are found late: {error}", None
         return notify
 
 
-def _readable(folders: set[str]) -> list[str]:
+def _readable(folders: Iterable[str]) -> list[str]:
     return [folder for folder in folders if os.access(folder, os.R_OK)]
