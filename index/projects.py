@@ -1,7 +1,7 @@
 """Projects: which places are the same repository or folder, concluded from the evidence that entries carry."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -207,8 +207,23 @@ class Projects:
 
     def place(self, project: Project) -> Place:
         """Return evidence that, written by this machine, leads every machine to the project."""
-        chosen = [one for one in project.roots if self._machine_of(one.author) == self.my_machine]
-        return self.place_among(chosen[:1] or project.evidence)
+        return self.place_among(self._roots_here(project)[:1] or project.evidence)
+
+    def place_called(self, name: str, own: Container[DeviceId]) -> Place:
+        """Return the part of a project that a name means: a private one may have been joined to a shared one."""
+        project, wanted = self.named(name), name.rstrip("/").lower()
+        called = [
+            one
+            for one in project.evidence
+            if one.author in own
+            and one.id == number_of(*one[1:])  # recorded there, and not another machine's word for it
+            and wanted in map(str.lower, [one.remote, *one.names, *one.folders])
+        ]
+        rooted = wanted == project.name.lower() and self._roots_here(project)
+        return self.place_among(called) if called and not rooted else self.place(project)
+
+    def _roots_here(self, project: Project) -> list[Evidence]:
+        return [one for one in project.roots if self._machine_of(one.author) == self.my_machine]
 
     def place_among(self, evidence: Iterable[Evidence]) -> Place:
         def rank(one: Evidence) -> tuple[object, ...]:

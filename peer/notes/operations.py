@@ -198,7 +198,9 @@ async def history(call: Call, id: NoteId) -> History:
 
 
 def _place_of(index: Index, source: Source) -> Place:
-    return index.projects.place(project) if (project := index.projects.at(source.place)) else Place()
+    """Return the source's own part of its project, since another part may belong to another space."""
+    project = index.projects.at(source.place)
+    return index.projects.place_among(one for one in project.evidence if one.id == source.place) if project else Place()
 
 
 def _gist(index: Index, session: Source, scope: Scope, redact: Callable[[str], str]) -> str:

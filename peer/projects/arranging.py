@@ -10,6 +10,7 @@ from index.sources import number_of
 from peer.indexing.service import Indexing
 from peer.items import copies_of, current, item_drafts
 from peer.machine import Machine
+from peer.spaces.policy import keys_of_machine
 from peer.spaces.service import Spaces
 
 
@@ -19,7 +20,8 @@ def member_of(evidence: Evidence) -> Member:
 
 def _is_local(machine: Machine, member: Member) -> bool:
     place = Place(member.root, member.remote, member.root_commit, member.main_root)
-    return member.author == machine.replica.me and machine.service(Spaces).space_for(place) == LOCAL
+    here = keys_of_machine(machine.replica, machine.replica.me)
+    return member.author in here and machine.service(Spaces).space_for(place) == LOCAL
 
 
 async def arrange(

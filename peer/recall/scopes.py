@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
+from crdt.entry import PERSONAL
 from crdt.errors import PeerError
 from crdt.sessions import Place
 from index.projects import Project
@@ -54,7 +55,7 @@ def place_named(call: Call, index: Index, name: str | None) -> Place:
     if (folder := _folder(call, name)) and (_is_path(name) or not known or index.projects.of(folder) in known):
         return folder
     try:
-        return index.projects.place(index.projects.named(normal_remote(name) or name))
+        return index.projects.place_called(normal_remote(name) or name, index.machines.rosters[PERSONAL].authors)
     except PeerError:
         if known or not normal_remote(name):
             raise

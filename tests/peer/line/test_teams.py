@@ -27,6 +27,7 @@ from peer.spaces.service import Spaces
 from tests.peer.spaces.test_boundary import SECRET
 from tests.peer.spaces.test_boundary import team as team
 from tests.support.logs import pair, sync
+from tests.support.memory import session
 from tests.support.remains import remains
 
 SHOP, WEB = "https://example.com/dev/shop", "https://example.com/dev/web"
@@ -226,3 +227,25 @@ async def test_masking_an_asset_holds_few_of_its_pieces_at_once(local):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert len(drafts) == 1 and peaks[1] < peaks[0] + 8 * PIECE_BYTES
+
+
+@pytest.mark.parametrize("joined_by", ["hand", "a teammate"])
+async def test_a_private_project_stays_private_when_it_is_joined_to_a_shared_one(team, joined_by):
+    laptop, mate, space = team
+    shop, diary = Place("/src/a", "example.com/dev/shop", "c1"), Place("/src/z", "example.com/me/diary", "c2")
+    await laptop.log.append([session("s", ["sharedword"], place=shop), session("d", ["dear"], place=diary)])
+    await laptop("space assign shop team")
+    await sync(laptop.log, mate.log)
+    if joined_by == "hand":
+        await laptop("projects merge diary shop")
+    else:
+        both = Place(f"{laptop.log.me.hex()}:/src/0", diary.remote, shop.root_commit)
+        await mate.log.append([Draft(BROADCAST, new_subject(), pack(Broadcast("hello", wall_ms(), both)), space)])
+        await sync(laptop.log, mate.log)
+
+    await laptop("remember privateword --project diary")
+    await laptop("remember teamword --project shop")
+    await laptop("remember correctedword --replaces d")
+    await sync(laptop.log, mate.log)
+
+    assert remains(mate, "teamword") and not remains(mate, "privateword") and not remains(mate, "correctedword")
