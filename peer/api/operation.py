@@ -60,6 +60,14 @@ Yes = Annotated[bool, described("do not ask first")]
 
 Function = Callable[..., Awaitable[Any]]
 F = TypeVar("F", bound=Function)
+T = TypeVar("T")
+
+
+def parsed(given: Mapping[str, object], shape: type[T], hint: str) -> T:
+    try:
+        return msgspec.convert(given, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadArguments(str(error).replace("`$.", "`"), hint=hint) from error
 
 
 def _limits_inside(hint: Any) -> Any:
@@ -108,10 +116,7 @@ class Operation:
     async def __call__(self, call: Call, given: Mapping[str, object]) -> object:
         """Run with arguments from outside, where a number may come as "5" or 5.0 and a missing value as null."""
         present = {name: value for name, value in given.items() if value is not None}
-        try:
-            arguments = msgspec.convert(present, self.arguments, strict=False)
-        except msgspec.ValidationError as error:
-            raise BadArguments(str(error).replace("`$.", "`"), hint=f"See `peer {self.name} --help`.") from error
+        arguments = parsed(present, self.arguments, f"See `peer {self.name} --help`.")
         if self.access is Access.READ and (self.group in (Group.RECALL, Group.ANSWERS) or call.face is Face.MCP):
             call.machine.used_in(call.cwd)
         return await self.function(call, **msgspec.structs.asdict(arguments))

@@ -1,6 +1,7 @@
 """Sending a broadcast: from where, into which space, and once however often it is retried."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -97,10 +98,17 @@ async def send(call: Call, text: str, title: str, project: str | None, to: str |
     if sent.repeated:
         entries, own = (entry for _, entry in records_of(machine.store, subject)), machine.replica.personal.authors
         stored = (entry for entry in entries if entry.header.kind == BROADCAST and entry.header.author in own)
-        if (first := next(stored, None)) and _content(first.read(Broadcast)) != _content(message):
+        if (first := next(stored, None)) and not await line.read(partial(_alike, first.read(Broadcast), message)):
             raise PeerError(f"The key {key!r} was used for another message.", hint="Give each message its own key.")
     return sent
 
 
-def _content(message: Broadcast) -> object:
-    return message.text, message.title, bool(message.to)
+def _alike(one: Broadcast, other: Broadcast, index: Index) -> bool:
+    """A retry may come from another checkout or branch of the same project."""
+
+    def same(*places: Place | None) -> bool:
+        first, second = (index.projects.identity(place or NOWHERE) for place in places)
+        return first == second or not first.isdisjoint(second)
+
+    words = (one.text, one.title) == (other.text, other.title)
+    return words and same(one.place, other.place) and same(one.to, other.to)

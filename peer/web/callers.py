@@ -14,6 +14,7 @@ from crdt.entry import derived_subject
 from crdt.errors import BadArguments
 from crdt.messages import Speaker
 from crdt.sessions import Place
+from peer.api import operation
 from peer.api.call import Call, Face
 from peer.api.operation import Project, described
 from peer.line.service import Line
@@ -126,10 +127,7 @@ def _is_list(hint: Any) -> bool:
 
 
 def parsed(given: Mapping[str, object], shape: type[T]) -> T:
-    try:
-        return msgspec.convert(given, shape, strict=False)
-    except msgspec.ValidationError as error:
-        raise BadArguments(str(error).replace("`$.", "`"), hint="See /openapi.json.") from error
+    return operation.parsed(given, shape, "See /openapi.json.")
 
 
 @routes.post("/v1/register")

@@ -10,6 +10,7 @@ from crdt.assets import PIECE, PIECE_BYTES, Piece
 from crdt.body import pack
 from crdt.entry import PERSONAL, Draft, derived_subject, new_subject
 from crdt.erasure import SCRUB
+from crdt.errors import PeerError
 from crdt.forgetting import attached
 from crdt.log import wall_ms
 from crdt.membership import revocations
@@ -75,7 +76,7 @@ async def test_a_task_that_a_teammate_has_done_is_not_suggested_again(sharing):
 
     assert (await for_hooks(laptop))[1] == []
     laptop.configure('[trust]\nmcp = ["own"]')
-    with pytest.raises(Exception, match="trust"):
+    with pytest.raises(PeerError, match="trust"):
         await as_agent(laptop, "tasks update", id=task, note="mine")
 
 
@@ -249,3 +250,11 @@ async def test_a_private_project_stays_private_when_it_is_joined_to_a_shared_one
     await sync(laptop.log, mate.log)
 
     assert remains(mate, "teamword") and not remains(mate, "privateword") and not remains(mate, "correctedword")
+
+
+@pytest.mark.parametrize("elsewhere", [f"--project {WEB} --to {WEB}", f"--project {SHOP} --to {SHOP}"])
+async def test_a_key_does_not_swallow_the_same_words_for_another_project(local, elsewhere):
+    laptop = await local()
+    await laptop(f"broadcast done --key 1 --project {SHOP} --to {WEB}")
+    with pytest.raises(PeerError, match="another message"):
+        await laptop(f"broadcast done --key 1 {elsewhere}")
