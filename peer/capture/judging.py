@@ -22,7 +22,7 @@ _PUBLIC_ID = re.compile(
     r"(?:sha\d+|h1)[-:=]|(?:srv)?toolu_|(?:msg|req|call|resp|rs|fc|chatcmpl|session)[_-]|AAAA[BCE]|(?i:[0-9a-f-]+)$"
 )
 _VERSION = re.compile(r"[\^~]?\d+\.\d+\.\d+(?:-[a-z]+[.\d]*)?")
-_NUMBERED_NAME = re.compile(r"[a-z]+(?:Token|Secret|Key)\d")
+_TYPE_NAME = re.compile(r"[a-z](?:Token|Secret|Key)\d?$")
 _SENTENCE = re.compile(r"[A-Z][a-z]+(?: \w+){4,}[.!?]?")
 _FOUND_LINE = re.compile(r"\w+:\d+:|\d{12}:secret:")  # a line from grep, and the name of a secret in AWS
 _PUBLIC_NAME = re.compile(
@@ -57,7 +57,9 @@ def is_assigned_secret(value: str, before: str) -> bool:
     quoted, setting = before[-1] in "\"'`", _SETTING.fullmatch(before)
     if _VERSION.fullmatch(value) or _SENTENCE.fullmatch(value) or _FOUND_LINE.match(before + value):
         return False
-    if not quoted and (_CODE.fullmatch(value) or _NUMBERED_NAME.fullmatch(value)):
+    if not (quoted or setting or _PASSWORD_NAME.search(before)) and _TYPE_NAME.search(value):
+        return False
+    if not quoted and _CODE.fullmatch(value):
         return is_key(value) and not re.search(r"[(\[<]", value)
     if _PASSWORD_NAME.search(before):
         # People choose words as passwords, so only a bare word in code or prose is let through.
@@ -83,14 +85,16 @@ def is_password_line(value: str, before: str) -> bool:
 
 def is_named_secret(value: str, before: str) -> bool:
     """Judge a value that only stands next to a name, where another name or a word is as likely."""
-    if re.fullmatch(r"[A-Za-z_.-]+\d?", value) or " " in value:
+    if value[0] in "+,)]" or _TYPE_NAME.search(value):  # code that follows a closing quote, or a union of types
+        return False
+    if re.fullmatch(r"[A-Za-z_./-]+\d?", value) or " " in value:
         return looks_random(value)
     return is_assigned_secret(value, before)
 
 
 def is_key(value: str, before: str = "") -> bool:
     """Judge a value by its look, under a name that is often no secret's."""
-    if _PUBLIC_NAME.search(before) or not is_literal(value):
+    if _PUBLIC_NAME.search(before) or _TYPE_NAME.search(value) or not is_literal(value):
         return False
     return any(
         sum(map(str.isdigit, run)) >= 2 and not run.isdigit() and len("".join(_WORD.findall(run))) < 0.8 * len(run)
@@ -106,16 +110,15 @@ def looks_random(value: str, _before: str = "") -> bool:
     """Tell a generated key from an identifier or a path: it keeps changing case, and spells few words."""
     if len(value) < 24 or _PUBLIC_ID.match(value):
         return False
-    sample = value[:256]
-    spelled = len("".join(_WORD.findall(sample)))
-    if spelled > 0.55 * len(sample):  # most candidates, and the quickest test
+    spelled = len("".join(_WORD.findall(value)))
+    if spelled > 0.55 * len(value):  # most candidates, and the quickest test
         return False
-    kinds = [c.islower() + 2 * c.isupper() for c in sample if c.isalnum()]
+    kinds = [c.islower() + 2 * c.isupper() for c in value if c.isalnum()]
     if min(kinds.count(1), kinds.count(2)) < len(kinds) / 7:
         return False
     changes = sum(left != right for left, right in pairwise(kinds))
-    separators = len(sample) - len(kinds)
-    return changes >= 0.4 * len(kinds) and spelled <= 0.55 * len(kinds) and separators <= 2 + len(sample) / 10
+    separators = len(value) - len(kinds)
+    return changes >= 0.4 * len(kinds) and spelled <= 0.55 * len(kinds) and separators <= 2 + len(value) / 10
 
 
 def is_generated_key(value: str, before: str) -> bool:

@@ -11,6 +11,7 @@ from peer.capture.secrets import RULES, Rule
 
 MARKER = b"[REDACTED:%s]"
 CUSTOM = "custom"
+JUDGED_BYTES = 256  # of a value; more would cost time, and may spell a placeholder by chance
 
 
 def _options(memory: int) -> Any:
@@ -81,4 +82,6 @@ def redactor_for(patterns: tuple[str, ...]) -> Redactor:
 
 
 def _in_context(data: bytes, matched: int, start: int, end: int) -> tuple[str, str]:
-    return data[start:end].decode(errors="replace"), data[matched:start].decode(errors="replace")
+    return data[start : min(end, start + JUDGED_BYTES)].decode(errors="replace"), data[matched:start].decode(
+        errors="replace"
+    )

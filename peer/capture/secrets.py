@@ -164,7 +164,7 @@ RULES = (
     ),
     Rule(
         "secret",
-        rf"{_NAME}(?:{_QUOTE},|{_QUOTE}?[)\]]? (?:\|\||\?\?|or))? ?{_QUOTED}",
+        rf"{_NAME}(?:{_QUOTE}, ?|{_QUOTE}?[)\]]? (?:\|\||\?\?|or) ?| ){_QUOTED}",
         is_named_secret,
         sign=rf"{_NAME}(?:{_QUOTE},|{_QUOTE}?[)\]]? (?:\|\||\?\?|or))? ?{_QUOTE}",
     ),

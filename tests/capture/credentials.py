@@ -293,6 +293,10 @@ Bearer authentication is required
 headers.get("X-Api-Key", "")
 fields = ("password", "password2")
 pick(user, "token", "created_at")
+unhexlify(d["password"].encode("ascii"))
+mode==="use-credentials"?o.credentials="include":0
+private_key: Ed25519PrivateKey | Ed448PrivateKey
+private_key: ed25519.Ed25519PrivateKey
 -----BEGIN PUBLIC KEY-----
 sk-learn-compatible-estimators
 re_compile_pattern_for_all_the_things
