@@ -92,7 +92,7 @@ def connect(stream: str, *, start: bool = True, timeout: float | None = None, **
                 return connection
             if answer == wire.UNAVAILABLE:
                 raise Unreachable(*reasons)
-        except (FileNotFoundError, ConnectionError):
+        except (FileNotFoundError, NotADirectoryError, ConnectionError):
             if not start:
                 raise NotRunning("The background peer is not running.", "Run `peer start`.") from None
             from cli.starting import start_if_down

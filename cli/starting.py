@@ -10,6 +10,8 @@ from pathlib import Path
 from cli.client import Unreachable, at_socket
 from peer import home
 
+BEFORE_FIRST_START = "backups", "models", "lost+found"  # the folders that a new data folder may hold
+
 
 def claim(folder: str, *, wait: bool = False) -> tuple[int, int] | None:
     """Return the folder's lock and its listening socket, unless another peer holds them.
@@ -18,6 +20,7 @@ def claim(folder: str, *, wait: bool = False) -> tuple[int, int] | None:
     """
     try:
         Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+        _require_own(Path(folder))
         lock = os.open(Path(folder, home.LOCK), os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -33,6 +36,15 @@ def claim(folder: str, *, wait: bool = False) -> tuple[int, int] | None:
         hint = "Run the command outside any sandbox, or set PEER_HOME to a folder of your own."
         raise Unreachable(f"The background peer cannot start in {folder}: {error.strerror}.", hint) from error
     return lock, listener.detach()
+
+
+def _require_own(folder: Path) -> None:
+    """A peer locks others out of its folder and clears away what it does not know, so it takes over no other."""
+    if folder.name == ".peer" or (folder / home.LOCK).exists() or (folder / home.LOG).exists():
+        return
+    others = [one for one in folder.iterdir() if one.is_dir() and one.name not in BEFORE_FIRST_START]
+    if others and not (folder / home.LOCK).exists():  # another caller may just have started a peer
+        raise Unreachable(f"{folder} holds other things than Peer's.", "Set PEER_HOME to a new or empty folder.")
 
 
 def start_if_down(folder: str) -> bool:

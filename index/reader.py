@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 ID_LENGTH, SHORTEST_ID = 12, 4
 AROUND_ID = "\"'`“”‘’[]()<>.,:;…#* \t\r\n"
 OPEN_ATTEMPTS = 3
+MAX_ECHO = 80
 
 
 class StoredItem(NamedTuple):
@@ -192,6 +193,5 @@ class Index:
             if choices:
                 listed = ", ".join(f"{printed_id(one.subject)} ({one.title or one.kind})" for one in choices[:8])
                 raise PeerError(f"{len(choices)} ids begin with {name}.", hint=f"Choose one: {listed}.")
-        raise PeerError(
-            f"Nothing has the id {name or printed}.", hint="Take one from `peer search` or `peer sessions`."
-        )
+        cause = f"Nothing has the id {name[:MAX_ECHO]}." if name else "The id is empty."
+        raise PeerError(cause, hint="Take one from `peer search` or `peer sessions`.")

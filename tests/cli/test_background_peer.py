@@ -26,6 +26,14 @@ def test_twenty_callers_at_once_start_exactly_one_peer(laptop):
     assert len(pids) == 1
 
 
+def test_a_folder_with_other_contents_is_not_taken_over(machines, tmp_path):
+    kept = tmp_path / "project/index/chapters"
+    kept.mkdir(parents=True)
+    refused = machines("laptop", PEER_HOME=tmp_path / "project").run("index", check=False)
+    assert refused.returncode == 1 and "new or empty folder" in refused.stderr
+    assert sorted((tmp_path / "project").rglob("*")) == [kept.parent, kept]
+
+
 def test_a_killed_peer_is_replaced_and_keeps_its_identity(laptop):
     before = laptop.json("status")
     laptop.kill()
