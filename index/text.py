@@ -126,7 +126,7 @@ class Text:
             (links / "meta.json").write_bytes((folder / "meta.json").read_bytes())
             for file in folder.iterdir():
                 if file.name != "meta.json" and not file.name.startswith("."):
-                    (links / file.name).symlink_to(file)
+                    (links / file.name).symlink_to(file.absolute())
             folder = links
         self.folder = folder
         self.index = tantivy.Index(SCHEMA, str(folder))

@@ -107,8 +107,8 @@ def measure(megabytes, options, folder):
         with metered() as embedding:
             peer.settle()
         print(f"{megabytes:g} MB, {len(planted):,} sessions, {size(peer.disk())} on disk.", end=" ")
-        print(f"Import: {duration(reading.wall)} in {size(reading.memory)}.", end=" ")
-        print(f"Vectors: {duration(embedding.wall)} in {size(embedding.memory)}.", flush=True)
+        for work, cost in ("Import", reading), ("Vectors", embedding):
+            print(f"{work}: {duration(cost.wall)}, {cost.cpu:.0f} CPU s, {size(cost.memory)}.", end=" ", flush=True)
         rounds = Rounds(peer, planted, random.Random(options.seed))
         with metered() as use:
             for _ in range(options.rounds):
