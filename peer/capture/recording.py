@@ -138,6 +138,9 @@ class Recording(Transcript):
         whole = os.path.normpath(path if path.startswith(("/", "~")) else f"{self.stream.cwd}/{path}")
         return whole.removeprefix(f"{place.root}/")
 
+    def excludes(self, path: str) -> bool:
+        return bool(self._exclusions) and self._is_excluded_file(f"{self.relative(path)}/_")
+
     def add(self, event: Event) -> None:
         if not self.session_id:
             self.skip("event outside any session")

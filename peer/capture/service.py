@@ -42,6 +42,7 @@ class Capture(Service):
         self._noticed: set[int] = set()
         self._stores: list[AgentStore] = []
         self._owed: set[Found] = set()  # changed, but not taken in because of a problem
+        self._unlisted = 0  # folders and names that the last catching up could not read
 
     @property
     def redactor(self) -> "Redactor":
@@ -69,6 +70,12 @@ class Capture(Service):
                 progress("Reading", total - left, total)
         if problem := taking.result():
             raise problem
+
+    def unreadable(self) -> int:
+        """Count the files and folders that catching up could not read. Slow, and may be called from any thread."""
+        with closing(Store.open(self.machine.log_path)) as store:
+            cursors = store.locals(state.CURSORS, Cursor).values()
+        return self._unlisted + sum(os.path.lexists(cursor.path) for cursor in cursors if cursor.problem)
 
     async def read_now(self, path: Path | str) -> None:
         """Take in one transcript at once. A file that lies in no agent's store is left alone."""
@@ -143,7 +150,8 @@ class Capture(Service):
             self._walk_again()
 
     async def _take_all(self) -> PeerError | None:
-        found = await asyncio.to_thread(lambda: Survey(self.stores()).everything())
+        survey = await asyncio.to_thread(lambda: Survey(self.stores()))
+        found, self._unlisted = survey.everything(), sum(map(len, survey.problems.values()))
         stores = self._stores
         # Sessions name their projects, and some agents keep their history in those.
         if not (problem := await self._take(found)) and (more := set(await asyncio.to_thread(self.stores)) - {*stores}):

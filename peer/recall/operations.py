@@ -162,8 +162,12 @@ Vectors = Annotated[bool, described("also wait for embeddings and models")]
 async def index(call: Call, *, vectors: Vectors = False) -> Indexed:
     """Take in the sessions on this disk, and wait until everything is searchable."""
     began = time.monotonic()
-    await call.machine.service(Capture).catch_up(call.progress, call.environment)
-    return await _indexed(call, began, vectors)
+    capture = call.machine.service(Capture)
+    await capture.catch_up(call.progress, call.environment)
+    indexed = await _indexed(call, began, vectors)
+    if unreadable := await asyncio.to_thread(capture.unreadable):
+        indexed.problems.append(f"{unreadable} of the agents' files or folders cannot be read. See `peer sources`.")
+    return indexed
 
 
 @operation("rebuild", Group.UPKEEP, Access.ADMIN)

@@ -53,7 +53,8 @@ def call(out: Transcript, name: str, arguments: object, id: str | None = None) -
     if known in PATCHES and (changes := changes_of_patch(_first(fields, _PATCH) or "")):
         return out.edit(changes, id)
     own = "mcp" in known and (_first(fields, _SERVER) or "").rpartition("-")[2] == "peer"
-    return out.tool(name, described(fields), id, own=own)
+    withheld = bool((path := _first(fields, _PATH)) and out.excludes(path))  # a search prints what the files hold
+    return out.tool(name, described(fields), id, own=own or withheld)
 
 
 def fields_of(arguments: object) -> Mapping[str, Any]:

@@ -76,6 +76,10 @@ class Transcript(ABC):
     @abstractmethod
     def add(self, event: Event) -> None: ...
 
+    @abstractmethod
+    def excludes(self, path: str) -> bool:
+        """Say whether a file or folder is in a project that is never captured."""
+
     def unknown(self, record_type: object) -> None:
         self.skip(f"unknown record {record_type}")
 
