@@ -126,6 +126,12 @@ RULES = (
         rf"(?: -(?:store|key)pass | -pass(?:in|out)? pass:|\bhtpasswd -[a-zA-Z]*b[a-zA-Z]* \S+ \S+ ){_ARGUMENT}",
     ),
     _password("sudo -S|-stdin", rf"\becho (?:-n )?{_ARGUMENT}{_QUOTE}? ?\| ?(?:sudo -S|[^\n|]*--password-stdin)"),
+    _password(
+        "smbclient|lftp|zip |nmcli|SecureString",
+        rf"\b(?:smbclient{_WORDS_ON} -U \S+%|lftp{_WORDS_ON} -u \w+,|(?:un)?zip{_WORDS_ON} -P "
+        rf"|nmcli{_WORDS_ON} password |ConvertTo-SecureString (?:-String )?){_ARGUMENT}",
+    ),
+    _password("getConnection", r'getConnection\([^,\n]+, ?"[^"\n]*", ?"([^"\n]+)"'),
     _password("chpasswd", rf"\becho {_QUOTE}?\w+:{_ARGUMENT}{_QUOTE}? ?\| ?(?:sudo )?chpasswd"),
     _password(
         "(?i)(?:by|password) '",
@@ -171,9 +177,9 @@ RULES = (
     Rule(
         "secret",
         rf"(?:\b(?:ENV|setenv|set(?: -[a-zA-Z]+)?|\w+_header) \S*{_NAME}| -(?:token|password)|\brequirepass"
-        rf"|\badd-authtoken|\bvault login|\bgh secret set \w+ (?:-b|--body)) {_VALUE}",
+        rf"|\badd-authtoken|\b(?:vault|wandb) login|\bgh secret set \w+ (?:-b|--body)) {_VALUE}",
         is_named_secret,
-        sign=rf"{_NAME} |requirepass|vault login",
+        sign=rf"{_NAME} |requirepass| login ",
     ),
     Rule("secret", r"""[A-Z0-9]*_KEY=["']?([\w+/=-]{16,})""", is_set_key, sign="_KEY="),
     Rule(

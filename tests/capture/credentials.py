@@ -107,6 +107,12 @@ host=db user=app password=§ sslmode=require
 **Password**: §
 | password | § |
 psk="§"
+smbclient //nas/share -U dev%§
+lftp -u dev,§ example.com
+zip -P § shop.zip shop
+nmcli dev wifi connect Home password §
+ConvertTo-SecureString "§" -AsPlainText
+DriverManager.getConnection(url, "app", "§")
 """,
     "k9&Lm;2,x#Qz!7": r"""
 DB_PASSWORD=§
@@ -147,6 +153,7 @@ npm config set //registry.example.com/:_authToken §
 gh secret set DEPLOY --body §
 ngrok config add-authtoken §
 vault login §
+wandb login §
 deploy --access-key § --region eu
 deploy -token §
 curl -b 'sessionid=§' example.com
