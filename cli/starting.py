@@ -10,8 +10,6 @@ from pathlib import Path
 from cli.client import Unreachable, at_socket
 from peer import home
 
-BEFORE_FIRST_START = "backups", "models", "lost+found"  # the folders that a new data folder may hold
-
 
 def claim(folder: str, *, wait: bool = False) -> tuple[int, int] | None:
     """Return the folder's lock and its listening socket, unless another peer holds them.
@@ -39,12 +37,10 @@ def claim(folder: str, *, wait: bool = False) -> tuple[int, int] | None:
 
 
 def _require_own(folder: Path) -> None:
-    """A peer locks others out of its folder and clears away what it does not know, so it takes over no other."""
-    if folder.name == ".peer" or (folder / home.LOCK).exists() or (folder / home.LOG).exists():
-        return
-    others = [one for one in folder.iterdir() if one.is_dir() and one.name not in BEFORE_FIRST_START]
-    if others and not (folder / home.LOCK).exists():  # another caller may just have started a peer
-        raise Unreachable(f"{folder} holds other things than Peer's.", "Set PEER_HOME to a new or empty folder.")
+    """A peer clears away what it does not know in its own subfolders, so it takes over nobody else's."""
+    taken = [name for name in (home.INDEX, home.ROUTER) if (folder / name).exists()]
+    if taken and folder.name != ".peer" and not any((folder / name).exists() for name in (home.LOCK, home.LOG)):
+        raise Unreachable(f"{folder / taken[0]} is not Peer's.", "Set PEER_HOME to a new or empty folder.")
 
 
 def start_if_down(folder: str) -> bool:

@@ -4,6 +4,7 @@ import os
 
 LOG = "log.db"
 SETTINGS = "settings.toml"
+INDEX, ROUTER = "index", "router"
 SOCKET = "peer.sock"
 LOCK = "peer.lock"
 DIAGNOSTICS = "diagnostics.txt"

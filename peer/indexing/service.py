@@ -17,6 +17,7 @@ from crdt.transaction import Change
 from index.layout import Position
 from index.models.library import Models
 from index.reader import Index
+from peer import home
 from peer.indexing.fetching import Fetcher
 from peer.indexing.resting import Rest
 from peer.indexing.settings import Recall, model_in, model_named
@@ -25,7 +26,6 @@ from peer.machine import Machine, Service
 if TYPE_CHECKING:
     from peer.indexing.worker import Worker
 
-FOLDER = "index"
 READERS = 3
 PROGRESS_SECONDS = 0.1
 BUSY = 50  # notes and messages in a second
@@ -38,7 +38,7 @@ T = TypeVar("T")
 class Indexing(Service):
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
-        self.root = machine.folder / FOLDER
+        self.root = machine.folder / home.INDEX
         self.listeners: list[Callable[[], None]] = []  # called on the event loop after each commit of the index
         self.fetcher = Fetcher(machine.folder, self._wake)
         self._chosen = model_in(os.environ, Path.cwd())  # by the last caller that named one

@@ -13,6 +13,7 @@ from crdt.errors import PeerError
 from crdt.log import wall_ms
 from crdt.secrets import Fingerprint, found_in, masked_text
 from crdt.sessions import session_subject
+from peer import home
 from peer.api.call import Call, speaker_of
 from peer.api.exchange import answer_on, request_on
 from peer.api.untrusted import inert
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-FOLDER, TALLIES = "router", "router tallies"
+TALLIES = "router tallies"
 DAY_MS = 86_400_000
 SWEEP_SECONDS, SWEEP_BYTES = 3600, 64 << 20
 MAX_READS = 2000
@@ -65,7 +66,7 @@ class Router(Service):
     def shelf(self) -> "Shelf":
         from peer.router.shelf import Shelf
 
-        return Shelf(self.machine.folder / FOLDER)
+        return Shelf(self.machine.folder / home.ROUTER)
 
     async def run(self) -> None:
         while True:
@@ -73,7 +74,7 @@ class Router(Service):
             await asyncio.sleep(SWEEP_SECONDS)
 
     async def purge(self) -> None:
-        if not (self.machine.folder / FOLDER).exists():
+        if not (self.machine.folder / home.ROUTER).exists():
             return
         async with self._shelving:
             replica, sessions = self.machine.replica, set[bytes]()
@@ -146,7 +147,7 @@ class Router(Service):
         return total(tally for _, tally in self.tallies(since_ms))
 
     async def _sweep(self) -> None:
-        if (self.machine.folder / FOLDER).exists():
+        if (self.machine.folder / home.ROUTER).exists():
             async with self._shelving:
                 self._unswept = 0
                 await asyncio.to_thread(self.shelf.expire)

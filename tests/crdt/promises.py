@@ -27,6 +27,7 @@ class Ledger:
         self.revocations = []  # (entry, device)
         self.meshes = {}  # the machines that were ever paired, directly or not, by name
         self.guests = {PERSONAL: set()}
+        self.sponsors = set()  # (space, guest, member): a plain member's admission, which counts once it is an admin
         self.leavers = set()
 
     def wrote(self, node, entry, word):
@@ -133,7 +134,10 @@ def check_alone(node, ledger):
     for entry in whole_entries(log):
         space = entry.header.space
         if space not in (PERSONAL, LOCAL):
-            assert node.name in ledger.guests[space], "A machine holds entries of a space that it was never let into."
+            sponsored = any((space, node.name, admin) in ledger.sponsors for admin in log.rosters[space].ever_admins)
+            assert sponsored or node.name in ledger.guests[space], (
+                "A machine holds entries of a space that it was never let into."
+            )
         elif entry.header.kind == "card":
             assert entry.read(dict)["name"] in ledger.mesh_of(node.name), "A stranger's personal entry arrived."
     for subject in subjects_in(log):

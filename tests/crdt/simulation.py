@@ -145,6 +145,8 @@ class World:
             space, other = self.random.choice(spaces), self.random.choice(self.nodes)
             if rightly := node.log.me in node.log.rosters[space].ever_admins:
                 self.ledger.invited(other, space)
+            else:
+                self.ledger.sponsors.add((space, other.name, node.log.me))
             await node.log.append([statement_draft(Admission(other.log.me, admin=self.random.random() < 0.3), space)])
             if rightly and other.log.me not in node.log.personal.members:
                 await other.log.accept(node.log.proof(space), spaces={space})
@@ -245,6 +247,9 @@ class World:
 
     async def link_those_apart(self):
         """Links that are up are left to catch up by themselves, so that one that is stuck shows."""
+        for link in [link for link in self.links if not all(side.log.shared_with(side.remote) for side in link.sides)]:
+            link.close()  # as the transport does, once the key that a link was made with is revoked
+            self.links.remove(link)
         before, busy = len(self.links), set()
         for node, other in combinations(self.nodes, 2):
             spaces = promises.common_spaces(node, other)
