@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from itertools import filterfalse
@@ -94,18 +95,23 @@ class Records:
         verdict = self.verdict(source)
         return not verdict or verdict.state == ACCEPTED
 
-    def latest_sessions(self, limit: int) -> list[Source]:
-        condition, values = self.condition
-        query = f"kind = ? AND relation != ? AND events AND {condition} ORDER BY ended DESC, id LIMIT ?"
-        latest: dict[bytes, Source] = {}
-        for source in sources_where(self.db, query, CHUNK, SUBAGENT, *values, 3 * limit):
-            latest.setdefault(source.subject, source)
-        return list(latest.values())[:limit]
+    def latest_sessions(self, limit: int, *, subagents: bool = False) -> list[Source]:
+        condition, values = self._sessions(subagents)
+        latest: dict[bytes, int] = {}
+        query = f"SELECT subject, id FROM sources WHERE {condition} ORDER BY ended DESC, id"
+        with closing(self.db.execute(query, values)) as rows:
+            while len(latest) < limit and (row := rows.fetchone()):
+                latest.setdefault(*row)
+        return list(map(self.source, latest.values()))
 
-    def session_count(self) -> int:
+    def session_count(self, *, subagents: bool = False) -> int:
+        condition, values = self._sessions(subagents)
+        query = f"SELECT count(DISTINCT subject) FROM sources WHERE {condition}"
+        return int(self.db.execute(query, values).fetchone()[0])
+
+    def _sessions(self, subagents: bool) -> tuple[str, list[object]]:
         condition, values = self.condition
-        query = f"SELECT count(DISTINCT subject) FROM sources WHERE kind = ? AND relation != ? AND {condition}"
-        return int(self.db.execute(query, (CHUNK, SUBAGENT, *values)).fetchone()[0])
+        return f"kind = ? AND events AND (? OR relation != ?) AND {condition}", [CHUNK, subagents, SUBAGENT, *values]
 
     def passages(self, words: str, kinds: Sequence[str], limit: int) -> list[tuple[Source, At]]:
         """Return the best passages that have all the words. Unlike a search, this never settles for less."""

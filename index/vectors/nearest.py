@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 FEW_SOURCES = 200  # so many are scanned in about the time that the graph takes
 SPARE = 4  # times as many are taken from the graph when some will be filtered out
-SHORTLIST = 1000  # from a graph of half vectors, to be compared whole
+SHORTLIST = 400  # from a graph of half vectors, to be compared whole
 
 
 class Near(NamedTuple):

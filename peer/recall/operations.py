@@ -2,7 +2,6 @@ import asyncio
 import re
 import time
 from dataclasses import replace
-from itertools import islice
 from typing import Annotated
 
 from crdt.assets import ASSET
@@ -11,10 +10,11 @@ from crdt.log import wall_ms
 from crdt.messages import BROADCAST
 from crdt.sessions import CHUNK, USAGE, Event, conversation
 from index.answers.changes import mark_changed
+from index.answers.records import Records
 from index.projection import searchable_items
 from index.reader import AROUND_ID, Index
 from index.scope import Scope
-from index.sources import SUBAGENT, Source
+from index.sources import Source
 from peer.api.call import Call
 from peer.api.operation import Access, Group, Limit, Project, Query, described, operation
 from peer.assets.service import Assets
@@ -132,16 +132,10 @@ async def sessions(
     """List sessions, the latest first."""
 
     def run(index: Index) -> Sessions:
-        latest: dict[bytes, Source] = {}
-        for source in index.sources(replace(scope_of(call, index, project, agent, machine, since), kinds=[CHUNK])):
-            if subagents or source.relation != SUBAGENT:
-                latest.setdefault(source.subject, source)
-        origins = Origins(index)
-        listed = [
-            origins(Session, one, started=moment(one.started), events=one.events)
-            for one in islice(latest.values(), limit)
-        ]
-        return Sessions(len(latest), listed)
+        records, origins = Records(index, scope_of(call, index, project, agent, machine, since)), Origins(index)
+        latest = records.latest_sessions(limit, subagents=subagents)
+        listed = [origins(Session, one, started=moment(one.started), events=one.events) for one in latest]
+        return Sessions(records.session_count(subagents=subagents), listed)
 
     return await call.machine.service(Indexing).read(run)
 

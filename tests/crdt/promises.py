@@ -135,9 +135,7 @@ def check_alone(node, ledger):
         space = entry.header.space
         if space not in (PERSONAL, LOCAL):
             sponsored = any((space, node.name, admin) in ledger.sponsors for admin in log.rosters[space].ever_admins)
-            assert sponsored or node.name in ledger.guests[space], (
-                "A machine holds entries of a space that it was never let into."
-            )
+            assert sponsored or node.name in ledger.guests[space], "It holds a space that it was never let into."
         elif entry.header.kind == "card":
             assert entry.read(dict)["name"] in ledger.mesh_of(node.name), "A stranger's personal entry arrived."
     for subject in subjects_in(log):
