@@ -1,6 +1,7 @@
 """From found files to the log: which need reading, in which lane, and committing each step with its cursor."""
 
 import asyncio
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -20,7 +21,8 @@ from peer.capture.settings import CaptureSettings
 from peer.machine import Machine
 from peer.spaces.service import Spaces
 
-QUICK_BYTES, BULK_BYTES = 2 << 20, 96 << 20  # in one batch
+QUICK_BYTES, BULK_BYTES = 2 << 20, 16 << 20  # in one batch
+MAX_WORKERS = 3  # the index takes no more than they read, and each costs 50 MB
 FILE_COST = 16 << 10  # what opening a file is worth, in bytes
 CHECKS_AT_ONCE = 20
 
@@ -38,12 +40,14 @@ class Intake:
     def __init__(self, machine: Machine, on_new_project: Callable[[], None]) -> None:
         self.machine, self._on_new_project = machine, on_new_project
         self.waiting: dict[str, int] = {}  # the bytes that each source has still to give
-        self._quick, self._bulk = Lane(machine.log_path), BulkLane(machine.log_path)
+        self._quick = Lane(machine.log_path)
+        self._bulk = [BulkLane(machine.log_path) for _ in range(min(os.cpu_count() or 1, MAX_WORKERS))]
         self._reading: dict[str, asyncio.Event] = {}
         self._projects = set(machine.store.locals(state.PROJECTS, bool))
 
     async def close(self) -> None:
-        await self._bulk.close()
+        for lane in self._bulk:
+            await lane.close()
 
     async def take(self, files: Collection[Found]) -> None:
         """Return once all that these files held at the call is in the log."""
@@ -52,11 +56,11 @@ class Intake:
         small = [due for due in dues if due.cost < QUICK_BYTES]
         quick = next(_batches(small, QUICK_BYTES), [])
         taken = {due.job.key for due in quick}
-        bulk = [due for due in dues if due.job.key not in taken]
+        bulk = _batches([due for due in dues if due.job.key not in taken], BULK_BYTES)  # each lane takes the next
         projects = len(self._projects)
         try:
             await asyncio.gather(
-                self._read_all(self._bulk, _batches(bulk, BULK_BYTES)), self._read_all(self._quick, [quick])
+                *(self._read_all(one, bulk) for one in self._bulk), self._read_all(self._quick, [quick])
             )
         finally:
             for due in dues:

@@ -49,6 +49,7 @@ def hooks(run):
     times = {tool: [] for tool in run.tools if tool.prompt_hook}
     for number, query in enumerate(run.workload.queries):
         payload = {"hook_event_name": "UserPromptSubmit", "session_id": f"bench-{number}", "prompt": query.question}
+        run.peer.hook(payload | {"cwd": query.cwd, "hook_event_name": "SessionStart"})
         for tool in times:
             times[tool].append(seconds(tool.hook, payload | {"cwd": query.cwd}))
     for tool, samples in times.items():
@@ -95,6 +96,7 @@ def record_while(run, peer, work, process):
     while process.poll() is None:
         query = next(queries)
         payload = {"hook_event_name": "UserPromptSubmit", "session_id": f"busy-{len(hooks)}", "cwd": query.cwd}
+        peer.hook(payload | {"hook_event_name": "SessionStart"})
         searches.append(seconds(peer.search, query.keywords))
         hooks.append(seconds(peer.hook, payload | {"prompt": query.question}))
         time.sleep(0.1)
