@@ -19,6 +19,7 @@ from cli.output import as_text
 from cli.running import TerminalCall, mcp_call, run_command
 from crdt.errors import PeerError
 from peer import home
+from peer.allocator import share_arenas
 from peer.api.mcp_offer import Opening, open_early
 from peer.disk import require_local_disk
 from peer.machine import Machine
@@ -176,6 +177,7 @@ def serve(lock: int, listener: int) -> int:
     os.environ["PEER_HOME"] = str(folder)
     os.chdir(folder)
     os.umask(0o077)
+    share_arenas()
     for descriptor in lock, listener:
         os.set_inheritable(descriptor, False)
     diagnostics = logging.handlers.RotatingFileHandler(home.DIAGNOSTICS, maxBytes=1 << 20, backupCount=1)

@@ -4,16 +4,9 @@ import asyncio
 from collections.abc import Callable
 
 from index.models.library import Models
+from peer.allocator import return_free_memory
 
 SOON, LATER = 10.0, 180.0  # seconds
-
-
-def _return_free_memory() -> None:
-    """glibc keeps what an import or a model has freed until it is asked. Other C libraries have no such call."""
-    import ctypes
-
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 class Rest:
@@ -34,4 +27,4 @@ class Rest:
         models = self._models()
         models.unload_reranker(unused_for=LATER)
         self._later = loop.call_later(LATER, self._rest) if models.holds_reranker else None
-        loop.run_in_executor(None, _return_free_memory)
+        loop.run_in_executor(None, return_free_memory)

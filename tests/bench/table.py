@@ -1,5 +1,7 @@
 """Results as a Markdown table, ready for the docs."""
 
+COPIER = "rsync -z"  # no rival, since its copy cannot be searched
+
 
 def markdown(header, rows):
     lines = [header, ["---"] * len(header), *rows]
@@ -34,7 +36,8 @@ class Results:
         rows = []
         for work in works:
             columns = [[self.figures.get((work, tool, history)) for history in histories] for tool in tools]
-            leads = [lead(*figures) for figures in zip(*columns, strict=True)]
+            rivals = [column for tool, column in zip(tools, columns, strict=True) if tool != COPIER]
+            leads = [lead(*figures) for figures in zip(*rivals, strict=True)]
             rows.append([work, *(cell(each, self.formats[work]) for each in columns), cell(leads, "{:.1f}×".format)])
         return markdown([f"Work ({' / '.join(histories)})", *tools, "Best rival ÷ Peer"], rows)
 

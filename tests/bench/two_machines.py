@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 from tests.bench.meter import cpu_seconds, metered, p95, processes_of, resident_bytes
 from tests.bench.one_machine import record_while
-from tests.bench.table import duration, percent, size
+from tests.bench.table import COPIER, duration, percent, size
 from tests.bench.tools import AGENT_FOLDERS, Deja
 from tests.support.sshd import Sshd
 from tests.support.transcripts import as_lines, claude_records, ticks, write_session
@@ -49,7 +49,7 @@ def lan(run):
         desktop.settle()
         record_empty_sync(run, "LAN", run.peer, "sync")
         propagation(run, desktop)
-        idle(run)
+        idle(run, desktop)
     with run.another(run.peer, "spare") as spare:
         run.peer.machine.pair_with(spare.machine)
         record_while(run, spare, "a first sync", spare.machine.spawn("sync"))
@@ -80,7 +80,7 @@ def ssh(run):
         folders = [f"{run.peer.machine.name}:{folder}" for folder in AGENT_FOLDERS if (run.peer.home / folder).exists()]
         with metered() as cost:
             subprocess.run(["rsync", "-azR", *folders, "."], cwd=box.home, env=box.machine.environment, check=True)
-        record_first_sync(run, "SSH", "rsync -z (a copy, not searchable)", cost)
+        record_first_sync(run, "SSH", COPIER, cost)
 
 
 @contextmanager
@@ -124,10 +124,12 @@ def time_to_arrive(write, there):
     return time.perf_counter() - start
 
 
-def idle(run):
-    run.peer.settle()
-    processes = processes_of(run.peer.machine)
+def idle(run, peer):
+    peer.settle()
+    processes = processes_of(peer.machine)
     before = cpu_seconds(processes)
     time.sleep(IDLE_SECONDS)
-    run.record("Idle and linked, share of a core", run.peer, (cpu_seconds(processes) - before) / IDLE_SECONDS, percent)
-    run.record("Idle and linked, memory", run.peer, resident_bytes(processes), size)
+    run.record("Idle and linked, share of a core", peer, (cpu_seconds(processes) - before) / IDLE_SECONDS, percent)
+    run.record("Idle and linked, memory", peer, resident_bytes(processes), size)
+    used = resident_bytes(processes_of(run.peer.machine))
+    run.record("Memory of the peer that did all the rest", peer, used, size)
