@@ -167,7 +167,7 @@ class Indexing(Service):
             await self._until(filled)
         finally:
             worker.embedding_hurried -= 1
-        await asyncio.to_thread(lambda: models.reranker)
+        models.unload_reranker(unused_for=0)  # it was loaded only to check its files
         return problems
 
     async def rebuild(self, progress: Progress | None = None) -> Index:
