@@ -60,7 +60,7 @@ def test_a_teammate_gets_one_project_and_no_authority(machines):
     laptop.run("sync")
 
     def known(machine):
-        words = "earlierword earliernote sharedword localword personalword".split()  # noqa: SIM905
+        words = "earlierword earliernote sharedword localword personalword".split()
         return [word for word in words if remains(machine, word)]
 
     assert known(colleague) == ["sharedword"]
