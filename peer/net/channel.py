@@ -40,6 +40,11 @@ class Broken(PeerError):
         super().__init__(message, hint="Check that Peer runs there; this machine keeps trying.")
 
 
+def _abort(transport: asyncio.Transport) -> None:
+    with suppress(AttributeError):  # raised by Debian 12's Python, 3.11.2, for a TLS transport that was closed twice
+        transport.abort()
+
+
 class _Watched(asyncio.Protocol):
     """Tells of bytes as they arrive, so that a message that crawls is not taken for silence."""
 
@@ -76,7 +81,7 @@ class Channel:
         self.device = device  # as TLS proved it; None for a guest
         self.dialled = isinstance(websocket, aiohttp.ClientWebSocketResponse)
         self.cleanup = AsyncExitStack()
-        self.cleanup.callback(transport.abort)
+        self.cleanup.callback(_abort, transport)
 
     def watch(self, on_data: Callable[[], None]) -> None:
         if not self._transport.is_closing():
@@ -165,7 +170,7 @@ async def dial(connection: socket.socket, context: ssl.SSLContext, purpose: Purp
             raise Broken  # aiohttp retries, and follows redirects
         loop = asyncio.get_running_loop()
         transport, protocol = await loop.create_connection(factory, sock=connection, ssl=context, server_hostname="")
-        failing.callback(transport.abort)
+        failing.callback(_abort, transport)
         opened.append((transport, _certified(transport)))
         return protocol
 
@@ -178,6 +183,8 @@ async def dial(connection: socket.socket, context: ssl.SSLContext, purpose: Purp
         except (OSError, aiohttp.ClientError) as error:
             raise Broken("What answers there hung up, or is not Peer.") from error
         transport, device = opened[0]
+        failing.push_async_callback(websocket.close)  # which frees aiohttp's side, and need not wait after the abort
+        failing.callback(_abort, transport)
         channel = Channel(websocket, transport, purpose, device)
         channel.cleanup.push_async_exit(failing.pop_all())
         return channel
@@ -211,7 +218,7 @@ async def answer(connection: socket.socket, context: ssl.SSLContext) -> Channel:
             transport, _ = await loop.connect_accepted_socket(server, connection, ssl=context)
         except OSError as error:
             raise Broken from error
-        failing.callback(transport.abort)
+        failing.callback(_abort, transport)
         device = None if transport.is_closing() else _certified(transport)
         if transport.is_closing() or not (request := await upgraded):
             raise Broken
