@@ -19,14 +19,14 @@ IDLE_GIT = frozenset(
 )
 WRAPPERS = frozenset(["sudo", "time", "env", "nohup", "exec", "timeout", "nice"])
 
-_QUOTED = r""""(?:[^"\\]++|\\.)*+"|'[^']*+'"""
+_QUOTED = r""""(?>(?:[^"\\]++|\\.)*)"|'[^']*+'"""
 _SYNTAX = re.compile(r"""["'&|;<>\n(=\\]""")
 _PIECE = re.compile(
-    rf"((?:[^\"'\\&|;\n$]++|{_QUOTED}|\\.|\$\([^()]*+\)|(?<=>)&|&(?=>)|[$\"'])*+)(&&|\|\||[;\n|&]|.?)", re.S
+    rf"((?>(?:[^\"'\\&|;\n$]++|{_QUOTED}|\\.|\$\([^()]*+\)|(?<=>)&|&(?=>)|[$\"'])*))(&&|\|\||[;\n|&]|.?)", re.S
 )
 _HEREDOC = re.compile(r"""(<<-?[ ]?['"]?(\w+)['"]?[^\n]*)\n.*?(?:\n[ \t]*\2\b|\Z)""", re.S)
 _NOISE = re.compile(r"\s(?:2>&1|[12&]?>\s?/dev/null)|^(?:(?:do|then|else)\s|[({!\s])+|\\\n")
-_ASSIGNMENT = re.compile(rf"\w+=(?:{_QUOTED}|\$\([^()]*+\)|[^\s\"'])*+\s*", re.S)
+_ASSIGNMENT = re.compile(rf"\w+=(?>(?:{_QUOTED}|\$\([^()]*+\)|[^\s\"'])*)\s*", re.S)
 _QUOTE = re.compile(_QUOTED, re.S)
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
 _CAPTURING = re.compile(r"\w+=\"?\$\([^)]*\(")  # too nested for `_ASSIGNMENT`

@@ -27,7 +27,7 @@ MAX_EVENT = 4 << 20  # OpenClaw compresses none that is larger
 _LOCAL_CHANNELS = None, "", "webchat", "tui", "cli", "internal", "heartbeat"
 _CHAT_KEY = re.compile(r":(?:group|channel|direct|dm|room|hook):")
 _METADATA = re.compile(
-    r"^[^\n]{0,80}(?:\(untrusted[^\n)]{0,40}\):|⟦openclaw:ctx⟧:?)\n```(?:json)?\n((?:(?!```)[^\n]*\n)*+)```\s*", re.M
+    r"^[^\n]{0,80}(?:\(untrusted[^\n)]{0,40}\):|⟦openclaw:ctx⟧:?)\n```(?:json)?\n((?>(?:(?!```)[^\n]*\n)*))```\s*", re.M
 )
 _SENDER = re.compile(r'"(?:sender|sender_id|label|e164|is_group_chat|group_subject|conversation_label)"')
 _OWN_CLIENT = re.compile(r'"(?:sender|sender_id|id)": ?"(?:openclaw-[\w-]+|webchat[\w-]*|gateway-client|cli)"')

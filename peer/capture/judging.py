@@ -13,7 +13,7 @@ _PLACEHOLDER = re.compile(
 )
 _CODE = re.compile(r"[A-Za-z_$][\w$]*(?:(?:[?!]?\.|::|->)[A-Za-z_$][\w$]*)+!?|[\w$.:]+[(\[<].*|[&*!+][A-Za-z_.]+")
 _WORDS = re.compile(
-    r"[_$]*(?:[A-Z]?[a-z]+|[A-Z]+)(?:[_\-./: ]*(?:[A-Z][a-z]+|[A-Z]+(?![a-z]))|[_\-./: ]+[a-z]+)*+[.:!?]?"
+    r"[_$]*(?:[A-Z]?[a-z]+|[A-Z]+)(?>(?:[_\-./: ]*(?:[A-Z][a-z]+|[A-Z]+(?![a-z]))|[_\-./: ]+[a-z]+)*)[.:!?]?"
 )
 _LOCATION = re.compile(r"[a-z][a-z+]*://|/[\w.-]+/|[A-Z]:\\")
 _PASSWORD_NAME = re.compile(r"(?i)pass(?:word|wd|phrase)?|pwd|_pw\b|psk|mnemonic")
