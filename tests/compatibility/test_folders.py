@@ -1,6 +1,6 @@
 """Every data folder that an earlier version wrote opens whole."""
 
-import tarfile
+import subprocess
 
 import pytest
 
@@ -10,8 +10,8 @@ from tests.support.memory import session
 
 @pytest.mark.parametrize("archive", sorted(FOLDERS.iterdir()), ids=lambda path: path.name)
 async def test_it_opens_whole(local, tmp_path, archive):
-    with tarfile.open(archive) as packed:
-        packed.extractall(tmp_path / "restored", filter="data")
+    (tmp_path / "restored").mkdir()
+    subprocess.run(["tar", "-xf", archive, "-C", tmp_path / "restored"], check=True)
     laptop = await local("restored")
 
     for step in "index", "rebuild":
