@@ -64,6 +64,7 @@ class Indexing(Service):
 
         worker = self._worker = Worker(self.root, self.machine.log_path, self.models, report)
         self._failure, self._builds = None, 0
+        self._written = self.machine.store.last_arrival()  # the last peer may have ended before indexing its writes
         self.machine.log.listeners.append(self._on_change)
         with ThreadPoolExecutor(1, "follower") as thread:
             working = loop.run_in_executor(thread, worker.run)
@@ -101,9 +102,10 @@ class Indexing(Service):
         """Return the index, with this machine's latest notes and messages in it unless it is far behind."""
         if not self.machine.writable:
             self._index = self._index or Index.open(self.root, self.machine.log_path, self.models)
-        elif not self._index:
+            return self._index
+        if not self._index:
             await self._until(lambda: self._index is not None)
-        elif not self._shows_written():
+        if not self._shows_written():
             with suppress(TimeoutError, PeerError):
                 await asyncio.wait_for(self._until(self._shows_written), BRIEF_WAIT)
         assert self._index

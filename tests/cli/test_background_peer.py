@@ -94,7 +94,7 @@ def test_of_two_versions_the_newer_takes_over_once_and_no_write_is_lost(laptop, 
 
     acknowledged = {f"Quokka number {number}" for number, writer in enumerate(writers) if not writer.wait(60)}
     (peer,) = eventually(lambda: [peer for peer in laptop.peers() if peer.pid != before])
-    assert set() < acknowledged <= {note["text"] for note in laptop.json("notes")["notes"]}
+    eventually(lambda: set() < acknowledged <= {note["text"] for note in laptop.json("notes")["notes"]})
     assert (laptop.json("status")["pid"], peer.cmdline()[0]) == (peer.pid, str(python))
 
 
