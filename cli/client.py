@@ -1,91 +1,105 @@
-"""Reaching the background peer, and starting it when it is down. Loaded by every command, so it imports little."""
+"""Connecting to the background peer, and doing what it asks of the caller. Every command loads this, so it is light."""
 
 import _socket
 import os
 import sys
 import time
 
-from cli import wire
-from peer import home
+from peer import VERSION, home, wire
+from peer.wire import Unreachable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from cli.terminal import Terminal
+
 START_SECONDS = 60.0
-MAX_SOCKET_PATH = 100
+MAX_RESTARTS = 3
+# The socket option that gives the other end's credentials: Linux's, or else LOCAL_PEERCRED of macOS and the BSDs.
+# In both answers the user's id is the second 32-bit number.
+CREDENTIALS = (_socket.SOL_SOCKET, _socket.SO_PEERCRED) if sys.platform == "linux" else (0, 1)
+CREDENTIALS_BYTES = 128
 
-
-class Unreachable(Exception):
-    """Its arguments are a message and a hint."""
+_terminal: "Terminal | None" = None  # made when an operation first needs more than standard output
 
 
 class NotRunning(Unreachable):
-    pass
+    """No background peer runs, and none was to be started."""
+
+
+class ForeignSocket(Unreachable):
+    """The socket is another user's. Nothing may be sent to it, and the files beside it cannot be trusted either."""
 
 
 class Connection:
+    """A blocking connection to the socket in a data folder."""
+
     def __init__(self, folder: str, timeout: float | None = None) -> None:
         self.socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         self.socket.settimeout(timeout)
         try:
-            at_socket(self.socket.connect, folder)
-        except OSError:
+            wire.with_socket_path(self.socket.connect, folder)
+            self._require_own(os.path.join(folder, home.SOCKET))
+        except (OSError, ForeignSocket):
             self.socket.close()
             raise
+
+    def _require_own(self, path: str) -> None:
+        """Raise unless this user owns the socket and listens on it.
+
+        The other end gets the caller's environment, and can have the caller read and write files.
+        """
+        credentials = self.socket.getsockopt(*CREDENTIALS, CREDENTIALS_BYTES)
+        for user in int.from_bytes(credentials[4:8], sys.byteorder), os.stat(path).st_uid:
+            if user != os.geteuid():
+                hint = "Run `peer` as that user, or set PEER_HOME to a folder of your own."
+                raise ForeignSocket(f"{path} belongs to another user (uid {user}), so nothing was sent to it.", hint)
 
     def send(self, *message: object) -> None:
         self.socket.sendall(wire.encode(*message))
 
     def receive(self) -> "wire.Message":
-        return wire.decode(self._read(int.from_bytes(self._read(wire.HEADER))))
+        return wire.receive_blocking(self._read_exactly)
 
-    def _read(self, size: int) -> bytes:
+    def _read_exactly(self, size: int) -> bytes:
         parts = []
         while size:
-            if not (part := self.socket.recv(min(size, 1 << 20))):
+            part = self.socket.recv(min(size, 1 << 20))
+            if not part:
                 raise ConnectionResetError("the background peer hung up")
             parts.append(part)
             size -= len(part)
         return b"".join(parts)
 
 
-def at_socket(action: "Any", folder: str) -> None:
-    """Bind or connect. A socket's path is limited to about 100 bytes, so a long one is taken from inside its folder."""
-    path = os.path.join(folder, home.SOCKET)
-    if len(os.fsencode(path)) <= MAX_SOCKET_PATH:
-        action(path)
-        return
-    back = working_directory()
-    os.chdir(folder)
-    try:
-        action(home.SOCKET)
-    finally:
-        os.chdir(back or "/")
+def installation() -> tuple[tuple[int, ...], int]:
+    """Return this Peer's version and the time when it was installed. Of two installations, the greater is newer.
 
-
-def working_directory() -> str:
-    try:
-        return os.getcwd()
-    except OSError:
-        return ""
+    The time is that of the `cli` folder, since an installer may link a file that has not changed to its old copy.
+    """
+    return tuple(map(int, VERSION.split("."))), os.stat(os.path.dirname(__file__)).st_mtime_ns
 
 
 def caller() -> "dict[str, Any]":
     """Describe this process to the operation that will act for it."""
     terminals = [os.isatty(descriptor) for descriptor in range(3)]
     width = os.get_terminal_size(1).columns if terminals[1] else 0
-    return {"cwd": working_directory(), "environment": dict(os.environ), "terminals": terminals, "width": width}
+    return {"cwd": wire.working_directory(), "environment": dict(os.environ), "terminals": terminals, "width": width}
 
 
 def connect(stream: str, *, start: bool = True, timeout: float | None = None, **details: object) -> Connection:
-    """Open a stream of the background peer. With a timeout, the whole attempt and every later read are bounded."""
-    folder, deadline = home.data_folder(), time.monotonic() + (timeout or START_SECONDS)
-    started = 0
-    while (left := deadline - time.monotonic()) > 0:
+    """Open a named stream to the background peer, and start that if it is down.
+
+    A timeout bounds the whole attempt, and every later read.
+    """
+    folder = home.data_folder()
+    deadline = time.monotonic() + (timeout or START_SECONDS)
+    starts = 0
+    while (seconds_left := deadline - time.monotonic()) > 0:
         try:
-            connection = Connection(folder, left)
-            connection.send(wire.build(), stream, caller() | details)
+            connection = Connection(folder, seconds_left)
+            connection.send(installation(), stream, caller() | details)
             answer, *reasons = connection.receive()
             if answer == wire.ACCEPTED:
                 connection.socket.settimeout(timeout)
@@ -98,7 +112,8 @@ def connect(stream: str, *, start: bool = True, timeout: float | None = None, **
             from cli.starting import start_if_down
 
             if start_if_down(folder):
-                if (started := started + 1) > 3:
+                starts += 1
+                if starts > MAX_RESTARTS:
                     break
                 continue
         except TimeoutError:
@@ -111,6 +126,7 @@ def connect(stream: str, *, start: bool = True, timeout: float | None = None, **
 
 
 def write(descriptor: int, data: bytes) -> None:
+    """Write all of the data to a descriptor, unbuffered."""
     view = memoryview(data)
     while view:
         try:
@@ -119,51 +135,29 @@ def write(descriptor: int, data: bytes) -> None:
             time.sleep(0.005)
 
 
-def run(arguments: list[str], output: bytearray | None = None) -> int:
-    """Run a command line in the background peer, or here if it only reads and there is no peer to be had."""
-    words = [os.fsencode(word).decode(errors="replace") for word in arguments]
-    try:
-        connection = connect(wire.COMMAND, arguments=words)
-    except Unreachable as unreachable:
-        from cli.stranded import run_here
-
-        return run_here(words, unreachable, output)
-    while True:
-        try:
-            kind, *values = connection.receive()
-        except ConnectionError:
-            raise Unreachable("The background peer stopped before the command ended.", "Run it again.") from None
-        if kind == "exit":
-            return int(values[0])
-        if (answer := perform(kind, values, output)) is not None:
-            connection.send(answer)
-
-
 def perform(kind: str, values: "list[Any]", output: bytearray | None) -> object:
-    """Do at this terminal what a running operation asks."""
-    if kind != "out" or "cli.terminal" in sys.modules:
-        from cli.terminal import TERMINAL
+    """Do what a running operation asks of its caller, and return the answer to send back, if there is one.
 
-        if kind != "out":
-            return getattr(TERMINAL, kind)(*values)
-        TERMINAL.clear()
-    if output is None:
-        write(1, values[0])
-    else:
-        output += values[0]
-    return None
+    The kind "out" is standard output, which is collected in `output` if that is given. Any other kind names a method
+    of `Terminal`.
+    """
+    global _terminal
+    if kind == "out":
+        if _terminal:
+            _terminal.clear()
+        if output is None:
+            write(1, values[0])
+        else:
+            output += values[0]
+        return None
+    if not _terminal:
+        from cli.terminal import Terminal
+
+        _terminal = Terminal(write_error=lambda data: write(2, data))
+    return getattr(_terminal, kind)(*values)
 
 
-class Failed(Exception):
-    """An operation has shown its error. Its argument is the exit status."""
-
-
-def fetch(name: str, *arguments: str) -> "dict[str, Any]":
-    """Return an operation's JSON, for a command that does the rest of its work in the caller's process."""
-    import json
-
-    output = bytearray()
-    if status := run([*name.split(), "--json", *arguments], output):
-        raise Failed(status)
-    result: dict[str, Any] = json.loads(output)
-    return result
+def close_terminal() -> None:
+    """Remove the progress bars and any unfinished file that an operation has left."""
+    if _terminal:
+        _terminal.close()

@@ -10,7 +10,7 @@ LITERAL = "\0"  # put before a word that must not be read as a flag; no argument
 
 
 class Parser(argparse.ArgumentParser):
-    """Raises where argparse would print and exit, since it also runs inside the background peer."""
+    """A parser that raises where argparse would print and exit, since it also runs inside the background peer."""
 
     def __init__(self, name: str, description: str | None, epilog: str | None = None) -> None:
         def formatter(prog: str) -> argparse.HelpFormatter:

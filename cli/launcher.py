@@ -4,31 +4,37 @@ import os
 import sys
 
 from cli import client
+from cli.forwarding import OperationFailed, forward
 from peer import VERSION
 
 COMMANDS = os.path.join(os.path.dirname(__file__), "commands")
 
 
 def dispatch(arguments: list[str]) -> int:
+    """Run a command line, here if `cli.commands` has its command and else in the background peer."""
     first = arguments[0] if arguments else ""
     if first in ("-V", "--version"):
         client.write(1, f"peer {VERSION}\n".encode())
         return 0
-    if first in ("-h", "--help", "help"):
-        from cli.overview import main as overview
-
-        return overview(arguments)
+    if first in ("-h", "--help"):
+        return dispatch(["help"])
+    if first == "help" and arguments[1:]:
+        return dispatch([*arguments[1:], "--help"])
     if first.isascii() and first.isalpha() and first.islower() and os.path.exists(f"{COMMANDS}/{first}.py"):
-        return int(__import__(f"cli.commands.{first}", fromlist=["main"]).main(arguments[1:]))
-    if arguments[-1:] in (["-h"], ["--help"]):  # asking for help starts no background peer
+        command = __import__(f"cli.commands.{first}", fromlist=["main"])  # importlib would have to be imported
+        return int(command.main(arguments[1:]))
+    if arguments[-1:] in (["-h"], ["--help"]):
         from cli.parsing import parse
 
-        parse(arguments)
-    return client.run(arguments)
+        parse(arguments)  # raises `Help`, so that asking for help starts no background peer
+    return forward(arguments)
 
 
 def _fill_closed_streams() -> None:
-    """Otherwise the next socket or lock would take a closed one's number, and be read or printed to."""
+    """Open the null device for each closed standard stream.
+
+    Otherwise the next socket or lock would take the stream's descriptor, and be read or printed to.
+    """
     for name in "stdin", "stdout", "stderr":
         if getattr(sys, name) is None:
             stream = open(os.devnull, "r" if name == "stdin" else "w")  # noqa: SIM115
@@ -42,16 +48,15 @@ def main() -> None:
         status = dispatch(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
-        status = 130
+        status = 130  # as a shell reports SIGINT
     except BrokenPipeError:
-        status = 141
-    except client.Failed as failure:
-        status = failure.args[0]
+        status = 141  # as a shell reports SIGPIPE
+    except OperationFailed as failure:
+        status = failure.status
     except Exception as error:
         from cli.failure import explain
 
         message, status = explain(error)
         client.write(2 if status else 1, message.encode())
-    if terminal := sys.modules.get("cli.terminal"):
-        terminal.TERMINAL.close()
+    client.close_terminal()
     os._exit(status)  # tearing the interpreter down takes as long as a search

@@ -1,27 +1,32 @@
-"""The caller's terminal, as a running operation uses it. Only what the person chose, their editor, is ever run."""
+"""What a running operation can ask of its caller's process. The only program that it can start is the editor."""
 
 import os
 import sys
 
-from cli.client import write
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from rich.progress import Progress, TaskID
 
-    from peer.api.caller_files import CallerFile
+    from peer.runtime.caller_files import CallerFile
 
 
 class Terminal:
-    def __init__(self) -> None:
+    """The caller's terminal and files. A message from `cli.running.TerminalCall` names the method to call."""
+
+    def __init__(self, write_error: "Callable[[bytes], None]") -> None:
+        self._write_error = write_error
         self._bars: Progress | None = None
         self._tasks: dict[str, TaskID] = {}
         self._file: CallerFile | None = None
 
     def clear(self) -> None:
+        """Remove the progress bars, so that something else can be printed."""
         if self._bars:
             self._bars.stop()
-            self._bars, self._tasks = None, {}
+            self._bars = None
+            self._tasks = {}
 
     def close(self) -> None:
         self.clear()
@@ -30,7 +35,7 @@ class Terminal:
 
     def err(self, data: bytes) -> None:
         self.clear()
-        write(2, data)
+        self._write_error(data)
 
     def progress(self, label: str, done: int, total: int) -> None:
         if not self._bars:
@@ -49,14 +54,15 @@ class Terminal:
         self.clear()
         if secret:
             return getpass(question)
-        write(2, question.encode())
+        self._write_error(question.encode())
         return sys.stdin.buffer.readline().decode(errors="replace").rstrip("\r\n")
 
     def read(self, limit: int) -> bytes:
+        """Return standard input, with one byte more than the limit if it is too long."""
         return sys.stdin.buffer.read(limit + 1)
 
     def file(self, action: str, *values: object) -> tuple[str, object]:
-        from peer.api.caller_files import CallerFile
+        from peer.runtime.caller_files import CallerFile
 
         self._file = self._file or CallerFile(stdio=True)
         return self._file.do(action, *values)
@@ -72,7 +78,6 @@ class Terminal:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "note.md")
             path.write_bytes(text.encode())
-            return subprocess.run([*editor, path]).returncode == 0 and path.read_bytes()
-
-
-TERMINAL = Terminal()
+            if subprocess.run([*editor, path]).returncode:
+                return False
+            return path.read_bytes()

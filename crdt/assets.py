@@ -1,5 +1,7 @@
-"""Assets: files that are written once. The facts and each use stand under the asset's subject, the bytes under
-`crdt.forgetting.attached` of it. All three are arrays, so that masking a secret can never hit a field's name.
+"""Assets: files that are stored in the log and never edited.
+
+An asset's description and its uses have the asset's subject. Its bytes have the subject that `crdt.forgetting.attached`
+derives from it. All three are encoded as arrays, so that masking a secret can never overwrite a field's name.
 """
 
 from typing import Annotated
@@ -17,13 +19,15 @@ Size = Annotated[int, Meta(ge=0, le=MAX_ASSET)]
 
 
 class Asset(Struct, frozen=True, array_like=True):
+    """A file's description and its searchable text."""
+
     name: str
     size: Size
     sha256: bytes
     media_type: str
     time: int
     place: Place
-    workspace: str  # its id, for an asset of no project
+    workspace: str  # the workspace's id, for an asset that belongs to no project
     speaker: Speaker
     plain: bool  # the bytes are the text, so a secret can be masked in them
     redacted: int  # how many secrets were replaced in the bytes
@@ -32,11 +36,12 @@ class Asset(Struct, frozen=True, array_like=True):
 
     @property
     def offsets(self) -> range:
+        """The offset at which each piece of the file starts."""
         return range(0, self.size, PIECE_BYTES)
 
 
 class Use(Struct, frozen=True, array_like=True):
-    """An agent has read the asset, and perhaps says what it made of it."""
+    """A record that an agent has read the asset, with its note on it if it left one."""
 
     time: int
     speaker: Speaker
@@ -44,5 +49,7 @@ class Use(Struct, frozen=True, array_like=True):
 
 
 class Piece(Struct, frozen=True, array_like=True):
+    """One part of an asset's bytes."""
+
     offset: Size
     data: Annotated[bytes, Meta(max_length=PIECE_BYTES)]

@@ -1,4 +1,4 @@
-"""Entry bodies: MessagePack under zstd."""
+"""Encoding and decoding entry bodies, which are MessagePack compressed with zstd."""
 
 import threading
 from typing import TypeVar
@@ -16,10 +16,11 @@ T = TypeVar("T")
 
 
 class _Contexts(threading.local):
-    """Making one costs more than using it on a small body."""
+    """Each thread's zstd contexts. They are reused, because making one costs more than compressing a small body."""
 
     def __init__(self) -> None:
-        self.compressor, self.decompressor = zstandard.ZstdCompressor(LEVEL), zstandard.ZstdDecompressor()
+        self.compressor = zstandard.ZstdCompressor(LEVEL)
+        self.decompressor = zstandard.ZstdDecompressor()
 
 
 _contexts = _Contexts()
@@ -37,11 +38,11 @@ def decompress(body: bytes, limit: int = MAX_CONTENT) -> bytes:
             raise Malformed(f"An entry's body must declare a size of at most {limit >> 20} MiB.")
         return _contexts.decompressor.decompress(body)
     except zstandard.ZstdError as error:
-        raise Malformed(f"An entry's body is damaged: {error}") from error
+        raise Malformed(f"An entry's body is damaged: {error}", hint="Run `peer verify`.") from error
 
 
 def decode(data: bytes, shape: type[T]) -> T:
-    """Parse MessagePack from outside."""
+    """Parse untrusted MessagePack, raising `Malformed` unless it has the given shape."""
     try:
         return msgspec.msgpack.decode(data, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

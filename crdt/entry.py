@@ -1,4 +1,4 @@
-"""The log's one envelope: a signed header that is kept forever, and a body that can be erased."""
+"""Entries, of which the log consists: a signed header that is kept forever, and a body that can be erased."""
 
 import os
 from hashlib import sha256
@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 
 class Header(Struct, frozen=True, array_like=True, gc=False):
+    """The signed part of an entry. docs/protocol.md defines its fields."""
+
     format: int
     space: Annotated[SpaceId, Meta(max_length=16)]
     author: Hash
@@ -65,7 +67,7 @@ class Entry(Struct, frozen=True, gc=False):
 
 
 class Draft(Struct, frozen=True):
-    """What to append. Without a generation, it takes the subject's current one."""
+    """An entry that has yet to be signed. Without a generation, it takes the subject's current one."""
 
     kind: str
     subject: bytes
@@ -76,7 +78,7 @@ class Draft(Struct, frozen=True):
 
 
 class Head(NamedTuple):
-    """The tip of a chain. A forked chain has several."""
+    """The last entry of an author's chain. A forked chain has several."""
 
     author: DeviceId
     sequence: Number
@@ -88,7 +90,7 @@ def new_subject() -> bytes:
 
 
 def derived_subject(*names: str) -> bytes:
-    """Return the subject that every machine gives to one thing, without showing its name."""
+    """Return a subject that every machine derives alike from these names, and that does not reveal them."""
     return digest("\0".join(names).encode())[:SUBJECT_SIZE]
 
 
@@ -97,22 +99,32 @@ def digest(data: bytes) -> bytes:
 
 
 def next_clock(latest: int, wall_ms: int) -> int:
-    """A hybrid clock: wall time where it can be, and always past all that this machine has seen."""
+    """Return the next value of a hybrid logical clock, which follows wall time but always exceeds `latest`."""
     return min(max(latest + 1, wall_ms << 16), MAX_NUMBER)
 
 
 def sign(key: DeviceKey, draft: Draft, generation: int, after: Head | None, clock: int) -> Entry:
     """Sign a draft, refusing here whatever another machine would refuse on arrival."""
     payload = os.urandom(SALT_SIZE) + draft.body
-    sequence, previous = (after.sequence + 1, after.hash) if after else (1, None)
-    position = (FORMAT, draft.space, key.device, sequence, previous, clock)
-    header = Header(*position, draft.kind, draft.subject, generation, digest(payload), draft.replaces)
+    header = Header(
+        format=FORMAT,
+        space=draft.space,
+        author=key.device,
+        sequence=after.sequence + 1 if after else 1,
+        previous=after.hash if after else None,
+        clock=clock,
+        kind=draft.kind,
+        subject=draft.subject,
+        generation=generation,
+        payload_hash=digest(payload),
+        replaces=draft.replaces,
+    )
     encoded = msgspec.msgpack.encode(header)
     return parse(Signed(encoded, key.sign(SIGNED_AS, encoded), payload))
 
 
 def parse(signed: Signed) -> Entry:
-    """Check all but the signature."""
+    """Decode an entry and check everything about it except its signature."""
     if len(signed.header) > MAX_HEADER:
         raise Malformed(f"An entry's header holds at most {MAX_HEADER >> 10} KiB.")
     header = decode(signed.header, Header)
@@ -133,6 +145,7 @@ def check_payload(header: Header, payload: bytes) -> None:
 
 
 def verify(signed: Signed) -> Entry:
+    """Decode an entry and check everything about it, raising `Malformed` if anything is wrong."""
     entry = parse(signed)
     if not is_signed(entry.header.author, SIGNED_AS, signed.header, signed.signature):
         raise Malformed("An entry's signature is wrong.")

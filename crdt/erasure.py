@@ -1,6 +1,6 @@
-"""Which bodies must go: decided from headers alone, which are never erased."""
+"""Deciding which bodies must be erased. The decision needs only headers, which are never erased."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -11,25 +11,30 @@ from crdt.roster import STATEMENTS, Roster
 TOMBSTONE = "tombstone"
 UNFORGET = "unforget"
 SCRUB = "scrub"
+EVENT_IDS = "forgotten.events"
 
-# Scrubbing an item reissues it in the next generation. Forgetting names the last of these 2^16, to reach them all.
+# Scrubbing an item reissues it in the next generation. Forgetting sets these low 16 bits in its tombstone's generation,
+# so that it also erases reissues that this machine has not seen yet.
 REISSUES = (1 << 16) - 1
 
 ERASERS = frozenset({TOMBSTONE, UNFORGET, SCRUB})
-PERMANENT = frozenset({TOMBSTONE, UNFORGET, *STATEMENTS})
-SENT_WITH_HEADER = PERMANENT | {SCRUB}
+PERMANENT = frozenset({TOMBSTONE, UNFORGET, *STATEMENTS})  # the kinds that are never erased
+SENT_WITH_HEADER = PERMANENT | {SCRUB}  # the kinds whose bodies are not fetched separately
 
 
 class Tombstone(Struct, frozen=True, omit_defaults=True):
-    """Kept forever, so it says what sort of thing went and nothing of its content."""
+    """A tombstone's body. It is kept forever, so it names the sort of thing that was erased and none of its content."""
 
     what: str
     time: int
-    agent: str = ""  # of a session, so that its own id can be matched to the subject
+    agent: str = ""  # a session's agent, which is needed to derive the subject from the session's id
+    # In a session's personal tombstone: the other sessions that held some of its events then, and may keep them.
+    kept: tuple[bytes, ...] | None = None
+    repeated: bool = False  # its signer only carries out what another tombstone asked for
 
 
 class Erasers:
-    """The tombstones, scrubs and fresh starts in a log, by subject."""
+    """A log's tombstone, scrub and unforget entries, by subject."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.by_subject: dict[bytes, dict[bytes, Entry]] = {}
@@ -42,25 +47,31 @@ class Erasers:
     def of(self, subject: bytes) -> Iterable[Entry]:
         return self.by_subject.get(subject, {}).values()
 
-    def eraser_of(self, entry: Entry, roster: Roster) -> Header | None:
-        """Return the tombstone or scrub that erases an entry, if there is one."""
+    def erasers_of(self, entry: Entry, roster: Roster) -> Iterator[Entry]:
+        """Yield the tombstones and scrubs that erase an entry. They may lack their payloads."""
         target = entry.header
         if target.kind in PERMANENT:
-            return None
-        for eraser in (found.header for found in self.of(target.subject) if found.header.space == target.space):
-            buried = eraser.kind == TOMBSTONE and target.generation <= eraser.generation
+            return
+        for candidate in self.of(target.subject):
+            eraser = candidate.header
+            if eraser.space != target.space:
+                continue
+            forgotten = eraser.kind == TOMBSTONE and target.generation <= eraser.generation
             scrubbed = eraser.kind == SCRUB and entry.hash in eraser.replaces
-            if (buried or scrubbed) and roster.may_erase(eraser.author, target.author):
-                return eraser
-        return None
+            if (forgotten or scrubbed) and roster.may_erase(eraser.author, target.author):
+                yield candidate
+
+    def eraser_of(self, entry: Entry, roster: Roster) -> Header | None:
+        """Return the header of a tombstone or scrub that erases an entry, if there is one."""
+        return next((eraser.header for eraser in self.erasers_of(entry, roster)), None)
 
     def generation(self, subject: bytes, me: DeviceId, rosters: Mapping[SpaceId, Roster]) -> int | None:
         """Return the generation in which this device may write about a subject, or None while it is forgotten."""
-        binding = [
-            header
-            for header in (found.header for found in self.of(subject))
-            if header.space in rosters and rosters[header.space].may_erase(header.author, me)
-        ]
+        binding = []  # the erasers whose signers may erase this device's entries
+        for entry in self.of(subject):
+            roster = rosters.get(entry.header.space)
+            if roster and roster.may_erase(entry.header.author, me):
+                binding.append(entry.header)
         current = max((header.generation for header in binding if header.kind == UNFORGET), default=0)
-        buried = any(header.kind == TOMBSTONE and header.generation >= current for header in binding)
-        return None if buried else current
+        forgotten = any(header.kind == TOMBSTONE and header.generation >= current for header in binding)
+        return None if forgotten else current

@@ -40,8 +40,10 @@ from crdt.log import Log
 from crdt.store import Store
 from crdt.transaction import Change
 
-BODIES_ASKED = 256
-Claims = dict[Hashable, "Exchange"]  # what is being fetched over some link, and so need not come over another
+BODIES_ASKED = 256  # in one request
+MAX_PUSH_BYTES = PAGE_BYTES // 4
+# The bodies and chains that are being fetched, shared by all of a machine's links so that none is fetched twice.
+Claims = dict[Hashable, "Exchange"]
 
 
 @dataclass
@@ -50,26 +52,33 @@ class _Offer:
 
     summary: Summary
     heads: list[Head] = field(default_factory=list)
-    heads_digest: bytes = b""
-    authors: int | None = None  # how many were known when some of its roster entries were refused
-    read_from: dict[Head, int] = field(default_factory=dict)  # where a tip's chain was read from without reaching it
+    heads_digest: bytes = b""  # the space's digest when `heads` were current
+    # Set when some of its roster entries were refused. They are asked for again once the number of authors changes.
+    authors_at_refusal: int | None = None
+    # For each head, the lowest sequence number from which its chain has been read.
+    read_from: dict[Head, int] = field(default_factory=dict)
 
 
 class Exchange:
+    """The state of a sync with one other device. Its methods return the frames that the transport must send."""
+
     def __init__(self, log: Log, remote: DeviceId, claims: Claims | None = None) -> None:
-        self.log, self.remote = log, remote
+        self.log = log
+        self.remote = remote
         self.claims = {} if claims is None else claims
         self.refused: Counter[str] = Counter()  # by reason
-        self.received = self.sent = 0  # bodies
+        self.received = 0  # bodies
+        self.sent = 0  # bodies
         self._offers: dict[SpaceId, _Offer] = {}
-        self._heard = False
+        self._has_their_state = False
         self._announced: State | None = None
-        self._request: Request | None = None
-        self._start = 0  # of the chain that is being read
-        self._unavailable: set[bytes] = set()
-        self._no_copy: set[bytes] = set()
+        self._request: Request | None = None  # the one that awaits its answer
+        self._chain_start = 0  # the sequence number at which the reading of the current chain began
+        self._unavailable_bodies: set[bytes] = set()  # not asked for again until the next state or flush
+        self._unavailable_copies: set[bytes] = set()  # likewise, for copies of damaged entries
         self._their_flush: int | None = None
-        self._flush_asked = self._flush_answered = 0
+        self._flush_asked = 0
+        self._flush_answered = 0
         self._waiting = False  # for something that another link is fetching
 
     # What the transport calls.
@@ -77,71 +86,75 @@ class Exchange:
     def announce(self) -> list[Frame]:
         """Return this side's state if it changed. Call on linking, and shortly after the log changes."""
         spaces = self.log.shared_with(self.remote)
-        state = State({space: Summary(self.log.digest(space), self.log.store.owed_count(space)) for space in spaces})
-        changed, self._announced = state != self._announced, state
-        return [state] * changed
+        state = State({space: Summary(self.log.digest(space), self.log.store.missing_count(space)) for space in spaces})
+        if state == self._announced:
+            return []
+        self._announced = state
+        return [state]
 
     def push(self, change: Change) -> list[Frame]:
-        """Return a small change that was written here, so that it crosses in one step.
+        """Return a frame that sends a change written on this machine without waiting to be asked.
 
-        Of a large one the headers go, without which the next small one would have no place in its chain.
+        For a large change it pushes headers only, so that later pushes still link to their chain. If even those are
+        too large it pushes nothing, and the other side pulls the change.
         """
+        if not change.own:
+            return []
         spaces = self.log.shared_with(self.remote)
-        added = [entry for entry in change.added if change.own and entry.header.space in spaces]
+        added = [entry for entry in change.added if entry.header.space in spaces]
         entries = [entry.signed for entry in added]
-        if sum(map(size_of, entries)) > PAGE_BYTES // 4:
-            entries = [
-                one.signed if one.header.kind in SENT_WITH_HEADER else Signed(one.signed.header, one.signed.signature)
-                for one in added
-            ]
-        if not 0 < len(entries) <= PAGE_ENTRIES or sum(map(size_of, entries)) > PAGE_BYTES // 4:
+        if sum(map(size_of, entries)) > MAX_PUSH_BYTES:
+            entries = [_without_separate_body(entry) for entry in added]
+        if not 0 < len(entries) <= PAGE_ENTRIES or sum(map(size_of, entries)) > MAX_PUSH_BYTES:
             return []
         self.sent += sum(entry.payload is not None for entry in entries)
         return [Push(entries)]
 
     async def receive(self, frame: Frame) -> list[Frame]:
+        """Handle a frame, and return any answer to it followed by the next request."""
         return [*await self._handle(frame), *self.poll()]
 
     def poll(self) -> list[Frame]:
         """Return the next request, if one is due. Call whenever the log changes or another link moves on."""
-        if self._request or not self._heard:
+        if self._request or not self._has_their_state:
             return []
         self._waiting = False
-        if request := next(self._wants(), None):
-            self._start = request.after[0] if isinstance(request, WantChain) else 0
+        if request := next(self._wanted_requests(), None):
+            self._chain_start = request.after[0] if isinstance(request, WantChain) else 0
             return self._ask(request)
         if self._their_flush is None or self._waiting:
             return []
-        number, self._their_flush = self._their_flush, None
+        number = self._their_flush
+        self._their_flush = None
         return [*self.announce(), Flushed(number)]
 
     def flush(self) -> list[Frame]:
         """Start a round after which `settled` means that each side has all that the other can give."""
         self._flush_asked += 1
-        self._try_again()
+        self._retry_unavailable()
         return [*self.announce(), Flush(self._flush_asked)]
 
     @property
     def settled(self) -> bool:
-        return self._heard and self._flush_answered == self._flush_asked and not (self._request or self._waiting)
+        """Whether this side has nothing left to fetch, and its last flush has been answered."""
+        is_fetching = self._request is not None or self._waiting
+        return self._has_their_state and self._flush_answered == self._flush_asked and not is_fetching
 
     def progress(self) -> dict[SpaceId, Progress]:
-        """Return how far the other side is known to be, to be kept for when it is out of reach."""
+        """Return how much the other side is known to hold, so that a backlog can be shown while it is offline."""
         return {space: Progress(reach(offer.heads), offer.summary.owed) for space, offer in self._offers.items()}
 
     def close(self) -> None:
-        self._release()
+        self._end_request()
 
     # Frames in.
 
     async def _handle(self, frame: Frame) -> list[Frame]:
         match frame, self._request:
             case State(spaces), _:
-                self._heard = True
-                self._try_again()
-                self._offers = {space: self._offers.get(space) or _Offer(now) for space, now in spaces.items()}
-                for space, summary in spaces.items():
-                    self._offers[space].summary = summary
+                self._has_their_state = True
+                self._retry_unavailable()
+                self._update_offers(spaces)
             case Push(entries), _:
                 await self._accept(entries)
             case Flush(number), _:
@@ -151,44 +164,70 @@ class Exchange:
             case WantHeads() | WantChain() | WantBodies() | WantCopies(), _:
                 return [self._answer(frame)]
             case Heads(), WantHeads(space):
-                refused = await self._accept(frame.roster, proves=space)
-                if offer := self._offers.get(space):
-                    offer.authors = len(self._authors(space)) if refused else None
-                    offer.read_from = {head: start for head, start in offer.read_from.items() if head in frame.heads}
-                    offer.heads, offer.heads_digest = frame.heads, frame.digest
-                    offer.summary = Summary(frame.digest, offer.summary.owed)
-                self._release()
+                await self._take_heads(space, frame)
             case Chain(entries, more), WantChain() as request:
                 return await self._take_chain(request, entries, more)
             case Chain(entries, more), WantCopies(hashes):
-                await self._accept(entries)
-                given = {digest(signed.header) for signed in entries}.intersection(hashes)
-                self._no_copy.update(given if more and given else hashes)
-                self._release()
+                await self._take_copies(hashes, entries, more)
             case Bodies(payloads), WantBodies(hashes):
-                found = [(hash_, payload) for hash_, payload in zip(hashes, payloads, strict=False) if payload]
-                self._count(await self.log.accept(payloads=found))
-                # Whatever was answered is either stored now or not to be had here.
-                self._unavailable.update(hashes[: max(len(payloads), 1)])
-                self._release()
+                await self._take_bodies(hashes, payloads)
             case _:
                 raise Malformed(f"{type(frame).__name__} answers no request.")
         return []
 
+    def _update_offers(self, summaries: dict[SpaceId, Summary]) -> None:
+        """Keep an offer for exactly the spaces that the other side announced, each with its new summary."""
+        offers = {}
+        for space, summary in summaries.items():
+            offer = self._offers.get(space) or _Offer(summary)
+            offer.summary = summary
+            offers[space] = offer
+        self._offers = offers
+
+    async def _take_heads(self, space: SpaceId, frame: Heads) -> None:
+        refused = await self._accept(frame.roster, proves=space)
+        if offer := self._offers.get(space):
+            offer.authors_at_refusal = len(self._authors(space)) if refused else None
+            offer.read_from = {head: start for head, start in offer.read_from.items() if head in frame.heads}
+            offer.heads = frame.heads
+            offer.heads_digest = frame.digest
+            offer.summary = Summary(frame.digest, offer.summary.owed)
+        self._end_request()
+
     async def _take_chain(self, request: WantChain, entries: list[Signed], more: bool) -> list[Frame]:
+        """Store a page of a chain, and return the request for the next page if there is one."""
         await self._accept(entries)
-        self._release()
-        with suppress(Malformed):
-            if more and entries and (after := _position(entries[-1])) > request.after:
-                return self._ask(WantChain(request.space, request.author, after))
+        self._end_request()
+        if more and entries:
+            with suppress(Malformed):
+                after = _position(entries[-1])
+                if after > request.after:
+                    return self._ask(WantChain(request.space, request.author, after))
         if offer := self._offers.get(request.space):
             for head in offer.heads:
                 if head.author == request.author:
-                    offer.read_from[head] = min(self._start, offer.read_from.get(head, self._start))
+                    offer.read_from[head] = min(self._chain_start, offer.read_from.get(head, self._chain_start))
         return []
 
+    async def _take_copies(self, asked: list[bytes], entries: list[Signed], more: bool) -> None:
+        await self._accept(entries)
+        given = {digest(signed.header) for signed in entries}.intersection(asked)
+        # What did not fit on the page is asked for again, unless the page brought nothing that was asked for.
+        self._unavailable_copies.update(given if more and given else asked)
+        self._end_request()
+
+    async def _take_bodies(self, asked: list[bytes], payloads: list[bytes | None]) -> None:
+        given = [(hash_, payload) for hash_, payload in zip(asked, payloads, strict=False) if payload]
+        self._count(await self.log.accept(payloads=given))
+        # Each answered hash is now stored or unavailable. An empty answer counts for one, so that the asking ends.
+        self._unavailable_bodies.update(asked[: max(len(payloads), 1)])
+        self._end_request()
+
     async def _accept(self, entries: list[Signed], proves: SpaceId | None = None) -> bool:
-        """Store entries, but only of spaces that the other side belongs to. Say whether any was refused."""
+        """Store entries of the spaces that the other side belongs to, and say whether any was refused.
+
+        The space `proves` counts too, if these entries show that the other side is a member of it.
+        """
         spaces = set(self.log.shared_with(self.remote))
         if proves is not None and proves not in spaces and self.log.is_proved(self.remote, proves, entries):
             spaces.add(proves)
@@ -196,9 +235,9 @@ class Exchange:
         self._count(change)
         return bool(change.refused)
 
-    def _try_again(self) -> None:
-        self._unavailable.clear()
-        self._no_copy.clear()
+    def _retry_unavailable(self) -> None:
+        self._unavailable_bodies.clear()
+        self._unavailable_copies.clear()
 
     def _authors(self, space: SpaceId) -> set[DeviceId]:
         return self.log.rosters[space].authors if space in self.log.rosters else set()
@@ -210,97 +249,141 @@ class Exchange:
     # Answers.
 
     def _answer(self, request: Request) -> Frame:
-        store, spaces = self.log.store, self.log.shared_with(self.remote)
+        """Answer a request, giving nothing from a space that the other side does not belong to."""
+        spaces = self.log.shared_with(self.remote)
         if isinstance(request, WantBodies):
-            found = map(store.whole, request.hashes)
-            signed = (e.signed if e and e.header.space in spaces else Signed(b"", b"") for e in found)
-            payloads = [entry.payload for entry in page_of(signed)]
-            self.sent += sum(payload is not None for payload in payloads)
-            return Bodies(payloads)
+            return self._answer_bodies(request, spaces)
         if isinstance(request, WantCopies):
-            held = (holding.entry for holding in map(store.holding, request.hashes) if holding)
-            copies = (_copy(store, entry) for entry in held if entry.header.space in spaces)
-            return Chain(page_of(copies), more=next(copies, None) is not None)
+            return self._answer_copies(request, spaces)
+        if isinstance(request, WantHeads):
+            return self._answer_heads(request, spaces)
+        return self._answer_chain(request, spaces)
+
+    def _answer_bodies(self, request: WantBodies, spaces: list[SpaceId]) -> Bodies:
+        def read(hash_: bytes) -> Signed:
+            entry = self.log.store.whole(hash_)
+            if entry and entry.header.space in spaces:
+                return entry.signed
+            return Signed(b"", b"")  # keeps its place in the answer, with no payload
+
+        payloads = [entry.payload for entry in page_of(map(read, request.hashes))]
+        self.sent += sum(payload is not None for payload in payloads)
+        return Bodies(payloads)
+
+    def _answer_copies(self, request: WantCopies, spaces: list[SpaceId]) -> Chain:
+        store = self.log.store
+        stored = (row.entry for row in map(store.entry_row, request.hashes) if row)
+        copies = (_intact_copy(store, entry) for entry in stored if entry.header.space in spaces)
+        return Chain(page_of(copies), more=next(copies, None) is not None)
+
+    def _answer_heads(self, request: WantHeads, spaces: list[SpaceId]) -> Heads:
         space = request.space
         if space not in spaces:
-            return Chain([], more=False) if isinstance(request, WantChain) else Heads(space, b"", [], [])
-        if isinstance(request, WantHeads):
-            roster = self.log.proof(space) if request.proof else [entry.signed for entry in store.unlinked(space)]
-            return Heads(space, self.log.digest(space), sorted(self.log.heads.get(space, ())), roster)
-        rest = store.chain(space, request.author, request.after, PAGE_ENTRIES + 1)
-        page = page_of(rest)
+            return Heads(space, b"", [], [])
+        roster = self.log.proof(space) if request.proof else [entry.signed for entry in self.log.store.unlinked(space)]
+        return Heads(space, self.log.digest(space), sorted(self.log.heads.get(space, ())), roster)
+
+    def _answer_chain(self, request: WantChain, spaces: list[SpaceId]) -> Chain:
+        if request.space not in spaces:
+            return Chain([], more=False)
+        entries = self.log.store.chain(request.space, request.author, request.after, PAGE_ENTRIES + 1)
+        page = page_of(entries)
         self.sent += sum(entry.payload is not None for entry in page)
-        return Chain(page, more=next(rest, None) is not None)
+        return Chain(page, more=next(entries, None) is not None)
 
     # Requests.
 
-    def _wants(self) -> Iterator[Request]:
+    def _wanted_requests(self) -> Iterator[Request]:
+        """Yield the requests that are due, most urgent first: copies of damaged entries, then headers, then bodies."""
         shared = self.log.shared_with(self.remote)
         offers = {
             space: offer
             for space, offer in self._offers.items()
             if space in shared or self.log.may_prove(self.remote, space)
         }
-        if shared and (damaged := self.log.store.damaged - self._no_copy):
+        damaged = self.log.store.damaged - self._unavailable_copies
+        if shared and damaged:
             yield WantCopies(sorted(damaged)[:BODIES_ASKED])
         for space, offer in offers.items():
-            if space in shared and offer.summary.digest == self.log.digest(space):
-                offer.heads, offer.heads_digest = sorted(self.log.heads.get(space, ())), offer.summary.digest
-                continue
-            # Heads that are known are caught up with first, so that a busy peer cannot keep this one asking.
             if space in shared:
-                yield from self._chains(space, offer)
-            if offer.heads_digest != offer.summary.digest or offer.authors not in (None, len(self._authors(space))):
+                if offer.summary.digest == self.log.digest(space):  # both sides hold the same headers
+                    offer.heads = sorted(self.log.heads.get(space, ()))
+                    offer.heads_digest = offer.summary.digest
+                    continue
+                # Known heads are fetched first. Otherwise a busy peer could keep this side asking for newer heads.
+                yield from self._wanted_chains(space, offer)
+            heads_are_stale = offer.heads_digest != offer.summary.digest
+            if heads_are_stale or offer.authors_at_refusal not in (None, len(self._authors(space))):
                 yield WantHeads(space, proof=space not in shared)
-        if self._waiting:
+        if self._waiting:  # the chain that another link is fetching may hold tombstones
             return
-        for space in filter(shared.__contains__, offers):
-            owed = (hash_ for hash_ in self.log.store.owed(space) if hash_ not in self._unavailable)
-            if hashes := list(islice(filter(self._is_free, owed), BODIES_ASKED)):
+        for space in offers:
+            if space not in shared:
+                continue
+            missing = (hash_ for hash_ in self.log.store.missing_bodies(space) if hash_ not in self._unavailable_bodies)
+            if hashes := list(islice(filter(self._is_unclaimed, missing), BODIES_ASKED)):
                 yield WantBodies(hashes)
 
-    def _chains(self, space: SpaceId, offer: _Offer) -> Iterator[WantChain]:
+    def _wanted_chains(self, space: SpaceId, offer: _Offer) -> Iterator[WantChain]:
+        """Yield a request for the chain of each of the other side's heads that is not linked here."""
         authors = self._authors(space)
         for head in offer.heads:
-            holding = self.log.store.holding(head.hash)
-            if head.author not in authors or (holding and holding.linked):
+            row = self.log.store.entry_row(head.hash)
+            if head.author not in authors or (row and row.linked):
                 continue
-            ours = max((own.sequence for own in self.log.heads_of(space, head.author)), default=0)
-            start = _start(min(ours + 1, head.sequence), offer.read_from.get(head))
-            if start is not None and self._is_free((space, head.author)):
+            our_last = max((own.sequence for own in self.log.heads_of(space, head.author)), default=0)
+            start = _where_to_start(min(our_last + 1, head.sequence), offer.read_from.get(head))
+            if start is not None and self._is_unclaimed((space, head.author)):
                 yield WantChain(space, head.author, (start, b""))
 
-    def _is_free(self, wanted: Hashable) -> bool:
-        taken = wanted in self.claims
-        self._waiting |= taken
-        return not taken
+    def _is_unclaimed(self, wanted: Hashable) -> bool:
+        """Say whether no other link is fetching a body or chain. If one is, note that this link waits for it."""
+        if wanted in self.claims:
+            self._waiting = True
+            return False
+        return True
 
     def _ask(self, request: Request) -> list[Frame]:
         self._request = request
         self.claims.update(dict.fromkeys(_claimed(request), self))
         return [request]
 
-    def _release(self) -> None:
+    def _end_request(self) -> None:
         for claim in _claimed(self._request):
             self.claims.pop(claim, None)
         self._request = None
 
 
-def _start(first_new: int, tried: int | None) -> int | None:
-    """Return where to read a chain from. One that did not link has forked earlier, so look ever further back."""
+def _where_to_start(first_new: int, tried: int | None) -> int | None:
+    """Return the sequence number from which to read a chain, or None if all of it has been tried.
+
+    If reading from `tried` did not link the head, the chain forked earlier, so each attempt starts further back.
+    """
     if tried is None or tried > first_new:
         return first_new
-    return None if tried <= 1 else max(first_new - 16 * (first_new - tried + 1), 1)
+    if tried <= 1:
+        return None
+    return max(first_new - 16 * (first_new - tried + 1), 1)
 
 
 def _claimed(request: Request | None) -> Iterable[Hashable]:
+    """Return the keys under which a request is entered in `Claims`."""
     if isinstance(request, WantChain):
         return [(request.space, request.author)]
-    return request.hashes if isinstance(request, WantBodies) else ()
+    if isinstance(request, WantBodies):
+        return request.hashes
+    return ()
 
 
-def _copy(store: Store, entry: Entry) -> Signed:
-    """A body that is spoiled here too is left out, or the header would be refused with it."""
+def _without_separate_body(entry: Entry) -> Signed:
+    """Return an entry without its body, unless its kind always travels with one."""
+    if entry.header.kind in SENT_WITH_HEADER:
+        return entry.signed
+    return Signed(entry.signed.header, entry.signed.signature)
+
+
+def _intact_copy(store: Store, entry: Entry) -> Signed:
+    """Return an entry with its body, unless that is corrupt here too: the receiver would refuse the header with it."""
     whole = store.whole(entry.hash)
     return whole.signed if whole and is_body_of(entry, whole.signed.payload) else entry.signed
 

@@ -1,4 +1,4 @@
-"""What two linked peers say to each other. A frame carries entries or facts about them, never an operation."""
+"""The frames that two linked peers send each other. A frame carries entries or facts about them, never a command."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -25,8 +25,10 @@ class _Frame(Struct, array_like=True):
 
 
 class Summary(Struct, frozen=True, array_like=True):
+    """The state of one space on the sender."""
+
     digest: bytes
-    owed: Number
+    owed: Number  # how many bodies are missing
 
 
 class State(_Frame, tag=1):
@@ -36,29 +38,39 @@ class State(_Frame, tag=1):
 
 
 class WantHeads(_Frame, tag=2):
+    """Asks for the heads of a space's chains."""
+
     space: SpaceId
-    proof: bool  # the asker has no roster for this space
+    proof: bool  # also asks for all roster entries, because the asker does not know the receiver as a member
 
 
 class Heads(_Frame, tag=3):
+    """Answers `WantHeads`. `roster` holds the unlinked roster entries, or all of them if a proof was asked for."""
+
     space: SpaceId
     digest: bytes
     heads: list[Head]
-    roster: Annotated[list[Signed], Meta(max_length=MAX_ROSTER)]  # those that no head leads to; all, as a proof
+    roster: Annotated[list[Signed], Meta(max_length=MAX_ROSTER)]
 
 
 class WantChain(_Frame, tag=4):
+    """Asks for the entries of an author that come after a (sequence, hash) position."""
+
     space: SpaceId
     author: Hash
     after: tuple[Number, bytes]
 
 
 class Chain(_Frame, tag=5):
+    """Answers `WantChain` or `WantCopies` with one page of entries."""
+
     entries: Page
     more: bool
 
 
 class WantBodies(_Frame, tag=6):
+    """Asks for the bodies of entries whose headers the sender has."""
+
     hashes: Hashes
 
 
@@ -69,7 +81,7 @@ class Bodies(_Frame, tag=7):
 
 
 class Push(_Frame, tag=8):
-    """The sender's own new entries, unasked."""
+    """Carries the sender's own new entries, which the receiver has not asked for."""
 
     entries: Page
 
@@ -81,6 +93,8 @@ class Flush(_Frame, tag=9):
 
 
 class Flushed(_Frame, tag=10):
+    """Answers the `Flush` of the same number."""
+
     number: Number
 
 
@@ -100,11 +114,13 @@ def size_of(signed: Signed) -> int:
 
 
 def page_of(entries: Iterable[Signed]) -> list[Signed]:
-    """Take as many entries as make a page."""
-    page, room = [], PAGE_BYTES
+    """Take entries until a page is full. An iterator is left at the first entry that was not taken."""
+    page = []
+    room = PAGE_BYTES
     for entry in entries:
         page.append(entry)
-        if (room := room - size_of(entry)) <= 0 or len(page) == PAGE_ENTRIES:
+        room -= size_of(entry)
+        if room <= 0 or len(page) == PAGE_ENTRIES:
             break
     return page
 

@@ -1,4 +1,4 @@
-"""Device keys, signatures and sealing: the one home of PyNaCl."""
+"""Device keys, signatures, sealing and encryption. Only this module uses PyNaCl."""
 
 import os
 from hashlib import blake2b
@@ -12,15 +12,16 @@ from crdt.errors import Malformed
 
 DeviceId = bytes  # an Ed25519 public key
 KEY_SIZE = 32
+_BAD_INPUT = CryptoError, ValueError  # PyNaCl raises the latter for a ciphertext that is shorter than its tag
 
 
 def derive(secret: bytes, purpose: bytes) -> bytes:
-    """Return a key for one purpose alone."""
+    """Derive a key from a secret. Each purpose gives an unrelated key."""
     return blake2b(purpose, key=secret, digest_size=KEY_SIZE).digest()
 
 
 class DeviceKey:
-    """The secret that is a device. It never leaves the machine."""
+    """A device's private keys for signing and unsealing, which come from one seed. They never leave the machine."""
 
     def __init__(self, seed: bytes | None = None) -> None:
         self.seed = seed or os.urandom(KEY_SIZE)
@@ -35,22 +36,23 @@ class DeviceKey:
     def unseal(self, sealed: bytes) -> bytes:
         try:
             return SealedBox(self._unsealing).decrypt(sealed)
-        except CryptoError as error:
+        except _BAD_INPUT as error:
             raise Malformed("The data is not sealed to this machine.") from error
 
 
 def is_signed(device: DeviceId, purpose: bytes, message: bytes, signature: bytes) -> bool:
     try:
         VerifyKey(device).verify(purpose + b"\0" + message, signature)
-    except CryptoError:
+    except _BAD_INPUT:
         return False
     return True
 
 
 def seal(sealing_key: bytes, message: bytes) -> bytes:
+    """Encrypt a message so that only the owner of the public `sealing_key` can read it."""
     try:
         return SealedBox(PublicKey(sealing_key)).encrypt(message)
-    except CryptoError as error:
+    except _BAD_INPUT as error:
         raise Malformed("Nothing can be sealed to that key.") from error
 
 
@@ -61,5 +63,5 @@ def encrypt(key: bytes, message: bytes, context: bytes) -> bytes:
 def decrypt(key: bytes, ciphertext: bytes, context: bytes) -> bytes:
     try:
         return Aead(key).decrypt(ciphertext, context)
-    except CryptoError as error:
+    except _BAD_INPUT as error:
         raise Malformed("The data is damaged, or was encrypted under another key.") from error

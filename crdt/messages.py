@@ -8,7 +8,7 @@ BROADCAST = "broadcast"
 
 
 class Speaker(Struct, frozen=True, omit_defaults=True):
-    """The agent session that wrote something. Both are empty for a person at a terminal."""
+    """The agent session that wrote something. Both fields are empty for a person at a terminal."""
 
     agent: str = ""
     session: str = ""

@@ -5,16 +5,18 @@ from contextlib import suppress
 
 import msgspec
 
-from crdt.entry import LOCAL, PERSONAL, Head, Signed, SpaceId, digest, verify
+from crdt.entry import LOCAL, PERSONAL, Head, Header, Signed, SpaceId, digest, verify
 from crdt.erasure import ERASERS, Erasers
 from crdt.errors import Malformed
 from crdt.keys import DeviceId, DeviceKey
 from crdt.roster import STATEMENTS, Roster, read_statement, roster_of
-from crdt.secrets import FINGERPRINT, FINGERPRINTS, Fingerprint
+from crdt.secrets import FINGERPRINT, FINGERPRINTS, SPARING_FINGERPRINTS, Fingerprint
 from crdt.store import DEVICE, Store
 
 
 class Replica:
+    """A read-only view of one machine's log. `crdt.log.Log` adds writing, and keeps these fields up to date."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self.reload()
@@ -27,11 +29,11 @@ class Replica:
         self.load_fingerprints()
 
     def load_fingerprints(self) -> None:
-        """Read the secrets that are kept out of this log. Only one's own devices can name one."""
+        """Load the fingerprints of forgotten secrets. Only those in the personal space count."""
         self.fingerprints: list[Fingerprint] = []
-        for _, entry in self.store.records_of(FINGERPRINTS):
+        for _, entry in self.store.records_of_kind(FINGERPRINT):
             with suppress(Malformed):
-                if (entry.header.kind, entry.header.space) == (FINGERPRINT, PERSONAL):
+                if entry.header.subject in (FINGERPRINTS, SPARING_FINGERPRINTS) and entry.header.space == PERSONAL:
                     self.fingerprints.append(entry.read(Fingerprint))
 
     def load_rosters(self) -> None:
@@ -56,6 +58,11 @@ class Replica:
         """Return the generation that new entries about a subject take, or None while it is forgotten."""
         return self.erasers.generation(subject, self.me, self.rosters)
 
+    def may_erase(self, header: Header) -> bool:
+        """Say whether this device can write a tombstone or scrub that erases an entry."""
+        roster = self.rosters[header.space]
+        return self.me in roster.authors and roster.may_erase(self.me, header.author)
+
     def shared_with(self, device: DeviceId) -> list[SpaceId]:
         """Return the spaces whose entries a device may be sent."""
         return sorted(space for space, roster in self.rosters.items() if space != LOCAL and device in roster.members)
@@ -65,33 +72,37 @@ class Replica:
         return [entry.signed for entry, _ in self.store.statements(space)]
 
     def may_prove(self, device: DeviceId, space: SpaceId) -> bool:
-        """One's own machines can bring this one into a space. Anyone may show an admission that is news here."""
+        """Say whether a device may send roster entries to show that it is a member of a space.
+
+        Only one's own devices may for a space that is unknown here. For a known one, any that is not revoked may.
+        """
         if space not in self.rosters:
             return device in self.personal.members
         return space != LOCAL and device not in self.rosters[space].revoked
 
     def is_proved(self, device: DeviceId, space: SpaceId, proof: Iterable[Signed]) -> bool:
-        """Say whether a device would be a member with these roster entries. Until then, none of them is stored."""
+        """Say whether a device would be a member if these roster entries were added. It stores none of them."""
         if not self.may_prove(device, space):
             return False
-        statements = {pair[0].hash: pair for pair in self.store.statements(space)}
+        statements = self.store.statements_by_hash(space)
         for signed in proof:
+            if digest(signed.header) in statements:
+                continue
             with suppress(Malformed):
-                if digest(signed.header) not in statements:
-                    entry = verify(signed)
-                    wanted = entry.header.space == space and entry.header.kind in STATEMENTS
-                    if wanted and (statement := read_statement(entry)):
-                        statements[entry.hash] = entry, statement
+                entry = verify(signed)
+                is_roster_entry = entry.header.space == space and entry.header.kind in STATEMENTS
+                if is_roster_entry and (statement := read_statement(entry)):
+                    statements[entry.hash] = entry, statement
         return device in roster_of(space, self.me, statements.values()).members
 
     def digest(self, space: SpaceId) -> bytes:
-        """Equal on two machines when they hold the same headers in a space."""
-        tips = sorted(head.hash for head in self.heads.get(space, ()))
-        loose = [entry.hash for entry in self.store.unlinked(space)]
-        return digest(b"".join([len(tips).to_bytes(4), *tips, *loose]))[:16]
+        """Return a digest that is equal on two machines when they hold the same headers in a space."""
+        head_hashes = sorted(head.hash for head in self.heads.get(space, ()))
+        unlinked_hashes = [entry.hash for entry in self.store.unlinked(space)]
+        return digest(b"".join([len(head_hashes).to_bytes(4), *head_hashes, *unlinked_hashes]))[:16]
 
     def fingerprint(self, spaces: Iterable[SpaceId] | None = None) -> str:
-        """Equal on two machines when they hold the same headers and lack the same bodies."""
+        """Return a digest that is equal on two machines when they hold the same headers and lack the same bodies."""
         shared = sorted(set(self.rosters if spaces is None else spaces) - {LOCAL})
-        parts = [(space, self.digest(space), sorted(self.store.owed(space))) for space in shared]
+        parts = [(space, self.digest(space), sorted(self.store.missing_bodies(space))) for space in shared]
         return digest(msgspec.msgpack.encode(parts))[:16].hex()

@@ -1,6 +1,6 @@
 """The log's SQLite layout. A migration is appended, never changed."""
 
-HELD, OWED, ERASED = range(3)
+HELD, MISSING, ERASED = range(3)  # the states of an entry's body
 
 MIGRATIONS = [
     f"""
@@ -22,7 +22,7 @@ MIGRATIONS = [
     CREATE INDEX by_subject ON entries (subject);
     CREATE INDEX by_kind ON entries (kind);
     CREATE INDEX unlinked ON entries (space) WHERE NOT linked;
-    CREATE INDEX owed ON entries (space, kind, clock) WHERE state = {OWED};
+    CREATE INDEX owed ON entries (space, kind, clock) WHERE state = {MISSING};
     CREATE TABLE heads (hash BLOB PRIMARY KEY, space BLOB, author BLOB, sequence INTEGER) WITHOUT ROWID;
 
     -- The two feeds that the index follows.

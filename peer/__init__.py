@@ -1,3 +1,3 @@
 """The running machine: capture, links to other machines, and the operations."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

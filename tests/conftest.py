@@ -1,8 +1,9 @@
 import pytest
 
 from tests.support.machines import Machines
+from tests.support.models import fetched
 
-pytest_plugins = ["tests.support.inprocess", "tests.support.no_skips"]
+pytest_plugins = ["tests.support.inprocess", "tests.support.households", "tests.support.no_skips"]
 
 
 @pytest.fixture
@@ -15,3 +16,8 @@ def machines(tmp_path):
 @pytest.fixture
 def laptop(machines):
     return machines("laptop")
+
+
+@pytest.fixture(scope="session")
+def default_models():
+    return fetched()

@@ -3,7 +3,7 @@
 import shutil
 import sys
 
-from cli.routing import MAX_OUTPUT, STDOUT, deliver, parser_for
+from cli.caller.digests import MAX_OUTPUT, STDOUT, parser_for, print_digest
 
 GROUP = "AGENTS"
 
@@ -13,6 +13,6 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     if sys.stdin.isatty():
         parser.error("Pipe the text in, as in `peer digest < report.md`.")
-    deliver([(STDOUT, sys.stdin.buffer.read(MAX_OUTPUT + 1))], "digest", "", options.depth, options.json)
+    print_digest([(STDOUT, sys.stdin.buffer.read(MAX_OUTPUT + 1))], "digest", "", options.depth, options.json)
     shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)  # the rest of one that is too long to keep
     return 0

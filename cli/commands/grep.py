@@ -4,12 +4,13 @@ It runs ripgrep if that is installed, and else `grep -E`. The exit status is the
 """
 
 import shutil
+from argparse import Namespace
 
-from cli.routing import parser_for
-from cli.watched import run_routed
+from cli.caller.command_output import run_and_digest
+from cli.caller.digests import parser_for
 
 GROUP = "AGENTS"
-UNSEARCHED = ".git", ".hg", "node_modules", ".venv", "__pycache__"  # ripgrep learns these from .gitignore
+SKIPPED_FOLDERS = ".git", ".hg", "node_modules", ".venv", "__pycache__"  # ripgrep learns these from .gitignore
 
 
 def main(arguments: list[str]) -> int:
@@ -20,11 +21,21 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("-F", "--fixed-strings", action="store_true", help="the pattern is plain text")
     parser.add_argument("-g", "--glob", help="only files with such a name, as '*.py'")
     options = parser.parse_args(arguments) if "--" in arguments else parser.parse_intermixed_args(arguments)
-    if shutil.which("rg"):
-        program, only, syntax = ["rg", "--no-config", "--no-heading", "--color=never"], "--glob", []
+    return run_and_digest(_command(options), "grep", options.pattern, depth=options.depth, json=options.json)
+
+
+def _command(options: Namespace) -> list[str]:
+    has_ripgrep = shutil.which("rg")
+    if has_ripgrep:
+        words = ["rg", "--no-config", "--no-heading", "--color=never", "-nH"]
     else:
-        program, only, syntax = ["grep", "-rI", *(f"--exclude-dir={name}" for name in UNSEARCHED)], "--include", ["-E"]
-    flags = ["-nH", *(["-F"] if options.fixed_strings else syntax), *["-i"] * options.ignore_case]
-    flags += [f"{only}={options.glob}"] if options.glob else []
-    words = [*program, *flags, "-e", options.pattern, "--", *(options.paths or ["."])]
-    return run_routed(words, "grep", options.pattern, depth=options.depth, json=options.json)
+        words = ["grep", "-rI", *(f"--exclude-dir={name}" for name in SKIPPED_FOLDERS), "-nH"]
+    if options.fixed_strings:
+        words.append("-F")
+    elif not has_ripgrep:
+        words.append("-E")
+    if options.ignore_case:
+        words.append("-i")
+    if options.glob:
+        words.append(f"--glob={options.glob}" if has_ripgrep else f"--include={options.glob}")
+    return [*words, "-e", options.pattern, "--", *(options.paths or ["."])]

@@ -19,15 +19,17 @@ MAX_PAYLOAD = 32 << 20
 
 
 def read_payload() -> bytes:
+    """Read standard input until it ends, or until it pauses after what looks like the end of a JSON object."""
     data = bytearray()
-    while not data[-16:].rstrip().endswith(b"}") or select.select([0], [], [], PAUSE_SECONDS)[0]:
-        select.select([0], [], [])
-        if not (part := os.read(0, 1 << 20)):
-            break
+    while True:
+        looks_whole = data[-16:].rstrip().endswith(b"}")
+        ready, _, _ = select.select([0], [], [], PAUSE_SECONDS if looks_whole else None)
+        part = os.read(0, 1 << 20) if ready else b""
+        if not part:
+            return bytes(data)
         data += part
         if len(data) > MAX_PAYLOAD:
             raise ValueError(f"the payload is over {MAX_PAYLOAD >> 20} MB")
-    return bytes(data)
 
 
 def give_up(number: int, frame: object) -> None:
@@ -35,6 +37,7 @@ def give_up(number: int, frame: object) -> None:
 
 
 def relay(arguments: list[str]) -> None:
+    """Pass the payload to the background peer, and print its answer if that comes before the deadline."""
     seconds = float(os.environ.get("PEER_HOOK_SECONDS") or DEADLINE_SECONDS)
     deadline = time.monotonic() + seconds
     _signal.signal(_signal.SIGALRM, give_up)
@@ -48,7 +51,7 @@ def relay(arguments: list[str]) -> None:
         _signal.setitimer(_signal.ITIMER_REAL, 0)
     if answer:
         client.write(1, answer)
-        connection.socket.send(b"\n")  # only now does it count as shown
+        connection.socket.send(b"\n")  # tells the background peer that the agent has had the answer
 
 
 def log(message: str) -> None:
@@ -66,6 +69,8 @@ def main(arguments: list[str]) -> int:
         raise Help(f"usage: peer hook AGENT [EVENT]\n\n{__doc__}")
     try:
         relay(arguments)
+    except client.ForeignSocket:
+        pass  # the file of diagnostics is that user's too
     except (Exception, KeyboardInterrupt) as error:
         log(f"peer hook {' '.join(arguments)}: {error!r}")
     return 0

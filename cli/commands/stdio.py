@@ -8,28 +8,29 @@ from contextlib import suppress
 
 from cli import client
 from peer import VERSION
-from peer.net.stdio import STREAM, greeting
+from peer.sync.ssh.stdio import STREAM, greeting
+from peer.wire import Unreachable
 
 GROUP = "HIDDEN"
 CHUNK = 256 << 10
 
 
 def main(arguments: list[str]) -> int:
-    """Always succeed: the caller's script goes on to the next `peer` that it can find if this one fails."""
+    """Copy bytes both ways. The status is always 0, since on a failure the SSH script would try another `peer`."""
     try:
         peer = client.connect(STREAM).socket
-    except client.Unreachable as error:
+    except Unreachable as error:
         client.write(1, greeting(version=VERSION, error=" ".join(error.args)))
         return 0
 
-    def forward() -> None:
+    def send_input() -> None:
         with suppress(OSError):
             while data := os.read(0, CHUNK):
                 peer.sendall(data)
         with suppress(OSError):
             peer.shutdown(socket.SHUT_WR)
 
-    threading.Thread(target=forward, daemon=True).start()
+    threading.Thread(target=send_input, daemon=True).start()
     with suppress(OSError):
         client.write(1, greeting(version=VERSION, path=os.path.abspath(sys.argv[0])))  # noqa: PTH100
         while data := peer.recv(CHUNK):

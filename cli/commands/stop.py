@@ -10,7 +10,7 @@ GROUP = "UPKEEP"
 
 
 def stop() -> bool:
-    """Return once no peer runs, saying whether one did."""
+    """Stop the background peer and wait for it to end. Return whether one was running."""
     try:
         connection = client.connect("stop", start=False)
     except client.NotRunning:

@@ -1,3 +1,5 @@
+"""How `peer sources` is printed."""
+
 from collections.abc import Iterator
 
 from cli.output import Line, bad, bold, counted, dim, dotted, one_line, view, warning
@@ -29,7 +31,7 @@ def _store(report: StoreReport) -> Iterator[Line]:
     yield f"  {counted(report.sessions, 'session')}", unreadable, "  ", facts
     for reason, count in report.skipped.items():
         yield warning(f"  skipped {count:,}: {one_line(reason)}")
-    for one in report.problems[:SHOWN_PROBLEMS]:
-        yield bad(f"  {one_line(one.path, 1000)}: {one_line(one.problem)}")
+    for file in report.problems[:SHOWN_PROBLEMS]:
+        yield bad(f"  {one_line(file.path, 1000)}: {one_line(file.problem)}")
     if len(report.problems) > SHOWN_PROBLEMS:
         yield dim("  `peer sources --json` lists the rest.")

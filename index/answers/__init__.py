@@ -1,1 +1,1 @@
-"""Answers about the work itself, drawn by rule from the work records and the log."""
+"""Answers about the work itself, made by rule from the log and from the records of files, commands and errors."""

@@ -1,22 +1,23 @@
-"""What keeps coming back: errors that several sessions met, and questions that were asked more than once."""
+"""Finds what keeps coming back: errors that several sessions met, and questions that were asked more than once."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from index.answers import fixes, prose
-from index.answers.fixes import Failure
-from index.answers.names import Kind
-from index.answers.records import JOINED, Records, Trace
-from index.sources import Source
-from index.wording import shortened
+from index.answers import fixes
+from index.answers.records import JOINED, Records, WorkRecord
+from index.answers.remedies import Failure
+from index.core.formatting import shortened
+from index.core.sources import Source
+from index.extract import prose
+from index.extract.names import Kind
 
 FRICTION_SESSIONS = 3
-MAX_TRACES = 1000
+MAX_RECORDS = 1000
 TRIES = 6  # occurrences in which to look for a fix
 
 
 @dataclass
-class Friction:
+class RecurringError:
     failure: Failure  # one that was cleared, if any was
     sessions: int
     times: int
@@ -24,42 +25,46 @@ class Friction:
 
 
 @dataclass
-class Repeated:
+class RecurringQuestion:
     question: str
     answer: str  # the latest
     source: Source
     sessions: int
 
 
-def _recurring(records: Records, kind: Kind, fewest: int) -> Iterator[tuple[list[Trace], int]]:
-    """Yield the records of each name that so many sessions share, the most widespread first."""
+def _recurring(records: Records, kind: Kind, fewest: int) -> Iterator[tuple[list[WorkRecord], int]]:
+    """For each name in at least `fewest` sessions, yield its records and the number of sessions, highest first."""
     condition, values = records.condition
     query = f"""SELECT name FROM {JOINED} WHERE {condition} AND name IN (
                     SELECT name FROM work WHERE {kind.holds("name")} GROUP BY name HAVING count(*) >= {fewest:d})
                 GROUP BY name HAVING min(count(DISTINCT subject), count(DISTINCT event)) >= {fewest:d}
                 ORDER BY min(count(DISTINCT subject), count(DISTINCT event)) DESC, max(time) DESC, name"""
     for (name,) in records.db.execute(query, values).fetchall():
-        if (sessions := records.sessions_with([name])) >= fewest:
-            yield records.originals(records.traces([name], limit=MAX_TRACES)), sessions
+        sessions = records.sessions_with([name])
+        if sessions >= fewest:
+            yield records.originals(records.named([name], limit=MAX_RECORDS)), sessions
 
 
-def frictions(records: Records, limit: int) -> list[Friction]:
-    found: list[Friction] = []
-    told: set[int] = set()
-    for traces, sessions in _recurring(records, Kind.ERROR, FRICTION_SESSIONS):
-        events = {trace.event for trace in traces}
-        if events <= told:  # another line of the same failures
+def errors(records: Records, limit: int) -> list[RecurringError]:
+    """Return the errors that several sessions met, the most widespread first."""
+    recurring: list[RecurringError] = []
+    seen_events: set[int] = set()
+    for occurrences, sessions in _recurring(records, Kind.ERROR, FRICTION_SESSIONS):
+        events = {record.event for record in occurrences}
+        if events <= seen_events:  # another line of the same failures
             continue
-        told |= events
-        if failures := fixes.best_failures(fixes.failures_of(records, traces, TRIES), 1):
-            found.append(Friction(failures[0], sessions, len(traces), traces[0].time))
-        if len(found) == limit:
+        seen_events |= events
+        if failures := fixes.best_failures(fixes.failures_of(records, occurrences, TRIES), 1):
+            recurring.append(RecurringError(failures[0], sessions, len(occurrences), occurrences[0].time))
+        if len(recurring) == limit:
             break
-    return sorted(found, key=lambda friction: -friction.sessions)
+    return sorted(recurring, key=lambda error: -error.sessions)
 
 
-def repeated_questions(records: Records) -> Iterator[Repeated]:
-    for traces, sessions in _recurring(records, Kind.QUESTION, 2):
-        if turn := records.walk.turn(traces[0].at):
-            question, answer = shortened(turn[0].text, 200), prose.gist(prose.closing_reply(turn))
-            yield Repeated(question, answer, records.source(traces[0].source), sessions)
+def questions(records: Records) -> Iterator[RecurringQuestion]:
+    """Yield the questions that several sessions asked, the most widespread first."""
+    for askings, sessions in _recurring(records, Kind.QUESTION, 2):
+        if turn := records.reader.turn(askings[0].at):
+            question = shortened(turn[0].text, 200)
+            answer = prose.gist(prose.closing_reply(turn))
+            yield RecurringQuestion(question, answer, records.source(askings[0].source), sessions)

@@ -1,49 +1,44 @@
-"""Which models a machine uses, where their prepared files lie, and loading each once when it is first needed."""
+"""The models that a machine uses. Each is loaded once, when it is first needed."""
 
 import threading
 import time
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from index.sources import number_of
+from index.models.files import GRAPH, identity_of, prepared_folder
 
 if TYPE_CHECKING:
     from index.models.encoder import Encoder
+    from index.models.similarity import QuestionVector, Scale
     from index.models.static import Static
     from index.models.words import Words
 
-DEFAULT, NONE = "wordllama", "none"
+DEFAULT = "ibm-granite/granite-embedding-small-english-r2"
+WORDLLAMA, NONE = "wordllama", "none"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-PREPARATION = 1  # raised when the prepared files change
-TOKENIZER, TOKENS, POSITIONS, GRAPH, ABOUT = "tokenizer.json", "tokens.npy", "positions.npy", "model.onnx", "about.json"
-WEIGHTS = "model.safetensors"
+# The commits to download, so that a later change to a repository reaches nobody unchecked.
+REVISIONS = {
+    DEFAULT: "2ab6fa8ea2d674564defd37171ae19079b864b33",
+    RERANKER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+}
 
 T = TypeVar("T")
 
 
-def identity_of(name: str) -> int:
-    """A folder whose weights are replaced holds another model."""
-    weights = Path(name, WEIGHTS)
-    stamp = weights.stat().st_mtime_ns if weights.is_absolute() and weights.exists() else 0
-    return number_of(PREPARATION, name, stamp)
-
-
-def prepared_folder(name: str) -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_ASSETS_CACHE, "peer", f"{Path(name).name}-{identity_of(name):x}")
-
-
 class Models:
-    """`name` is the embedder: a hub name, an absolute folder, `wordllama` or `none`."""
+    """The embedder, the reranker and the word vectors. Each is None while it is turned off, missing or damaged.
+
+    `name` chooses the embedder: a hub name, an absolute folder or `wordllama`. The name `none` turns all three off.
+    """
 
     def __init__(self, name: str = NONE) -> None:
-        self.name, self.enabled = name, name != NONE
+        self.name = name
+        self.enabled = name != NONE
         self.damaged: set[str] = set()  # models whose prepared files would not load
         self._loaded: dict[str, Any] = {}
-        self._reranked = 0.0
+        self._scale: Scale | None = None
+        self._reranker_used = 0.0
         self._loading = threading.RLock()
 
     @cached_property
@@ -52,50 +47,66 @@ class Models:
 
     def missing(self) -> list[str]:
         """Return the models that have still to be fetched and prepared."""
-        wanted = [name for name in (self.name, RERANKER) if self.enabled and name != DEFAULT]
+        if not self.enabled:
+            return []
+        wanted = [RERANKER] if self.name == WORDLLAMA else [self.name, RERANKER]
         return [name for name in wanted if name in self.damaged or not prepared_folder(name).exists()]
 
     @property
+    def embedder(self) -> "Static | Encoder | None":
+        if self.name in (WORDLLAMA, NONE):
+            return self.words
+        return self._load_once(self.name, lambda: self._load_prepared(self.name))
+
+    def question_vector(self, text: str) -> "QuestionVector | None":
+        if not (embedder := self.embedder):
+            return None
+        from index.models.similarity import QuestionVector, scale_of
+
+        self._scale = self._scale or scale_of(embedder)
+        return QuestionVector(embedder.embed([text], is_query=True)[0], self._scale)
+
+    @property
     def words(self) -> "Words | None":
-        """What single words mean. It comes with the package, whichever model embeds passages."""
+        """The vectors of single words, which weigh a question's terms and choose what the reranker reads."""
         if not self.enabled:
             return None
         from index.models.words import Words
 
-        return self._once(DEFAULT, Words)
-
-    @property
-    def embedder(self) -> "Static | Encoder | None":
-        return self.words if self.name in (DEFAULT, NONE) else self._once(self.name, lambda: self._prepared(self.name))
+        return self._load_once(WORDLLAMA, Words)
 
     @property
     def reranker(self) -> "Encoder | None":
-        self._reranked = time.monotonic()
-        return self._once(RERANKER, lambda: self._prepared(RERANKER)) if self.enabled else None  # type: ignore[return-value]
+        if not self.enabled:
+            return None
+        self._reranker_used = time.monotonic()
+        return self._load_once(RERANKER, lambda: self._load_prepared(RERANKER))  # type: ignore[return-value]
 
     @property
     def holds_reranker(self) -> bool:
         return self._loaded.get(RERANKER) is not None
 
     def unload_reranker(self, *, unused_for: float) -> None:
-        """It takes 60 MB, and under a tenth of a second to load again."""
-        if time.monotonic() - self._reranked >= unused_for:
+        """Free the reranker's memory if it has been unused for so many seconds. It loads again in under 0.1 s."""
+        if time.monotonic() - self._reranker_used >= unused_for:
             self._loaded.pop(RERANKER, None)
 
-    def _once(self, name: str, load: Callable[[], T]) -> T:
-        if (model := self._loaded.get(name)) is None:
+    def _load_once(self, name: str, load: Callable[[], T]) -> T:
+        model = self._loaded.get(name)
+        if model is None:
             with self._loading:
                 model = self._loaded[name] = self._loaded.get(name) or load()
         return model
 
-    def _prepared(self, name: str) -> "Static | Encoder | None":
-        if name in self.damaged or not (folder := prepared_folder(name)).exists():
+    def _load_prepared(self, name: str) -> "Static | Encoder | None":
+        folder = prepared_folder(name)
+        if name in self.damaged or not folder.exists():
             return None
         from index.models.encoder import Encoder
         from index.models.static import Static
 
         try:
-            return Encoder(folder) if (folder / POSITIONS).exists() else Static.prepared(folder)
+            return Encoder(folder) if (folder / GRAPH).exists() else Static.prepared(folder)
         except Exception:  # onnxruntime's and tokenizers' errors share no narrower class
             self.damaged.add(name)
             return None

@@ -1,31 +1,30 @@
 """WordLlama, read from its package's files. Importing the package itself would take a second and 60 MB."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file
 
-from index.models.static import Floats, Static, unit
+from index.models.static import Floats, Static
 
-NEIGHBOURS = 12
-SHORTEST_WORD = 3
+MAX_PIECES = 3  # a word that the model must cut into more is unknown to it
+USUAL_LENGTH = 12.0  # of a word's vector
 
 
 class Words(Static):
+    """The vectors of single words, with which sentences are compared. It can serve as the embedder too."""
+
     def __init__(self) -> None:
         spec = find_spec("wordllama")
         assert spec and spec.origin
         folder = Path(spec.origin).parent
         (tokens,) = load_file(folder / "weights/l2_supercat_256.safetensors").values()
         super().__init__(folder / "tokenizers/l2_supercat_tokenizer_config.json", tokens)
-        starts = {token[1:]: number for token, number in self.tokenizer.get_vocab().items() if token[0] == "▁"}
-        self._whole = sorted(
-            word for word in starts if len(word) >= SHORTEST_WORD and word.isalpha() and word.islower()
-        )
-        self._vectors = unit(tokens[[starts[word] for word in self._whole]].astype(np.float32))
 
-    def neighbours(self, vector: Floats) -> list[tuple[str, float]]:
-        """Return the words that are closest in meaning to a unit vector, with their cosines."""
-        cosines = self._vectors @ vector
-        return [(self._whole[at], float(cosines[at])) for at in np.argpartition(-cosines, NEIGHBOURS)[:NEIGHBOURS]]
+    def informativeness(self, words: Sequence[str]) -> Floats:
+        """Return how much each word tells, by the length of its vector. A usual word has 1."""
+        pieces = zip(words, self.ids(words), strict=True)
+        is_known = [len(ids) <= MAX_PIECES and word.isalpha() and word.isascii() for word, ids in pieces]
+        return np.where(is_known, np.linalg.norm(self.sums(words), axis=1) / USUAL_LENGTH, 1)

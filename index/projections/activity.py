@@ -1,13 +1,12 @@
-"""Activity: how much was asked, run and edited, by the quarter of an hour, so that days fall right in every zone."""
+"""Counts of prompts, commands and edits for each quarter of an hour, which add up to days in any time zone."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from crdt.sessions import COMMAND, EDIT, PROMPT, Chunk
-from index.projection import Batch, Projection
-from index.sources import SUBAGENT
+from index.core.sources import SUBAGENT
+from index.projections.projection import Batch, Projection
 
 QUARTER_SECONDS = 900
-COUNTED = PROMPT, COMMAND, EDIT
 
 SCHEMA = """
     CREATE TABLE activity (
@@ -18,11 +17,13 @@ SCHEMA = """
 
 
 def apply_chunk(batch: Batch, _source: int, arrival: int, chunk: Chunk) -> None:
-    # A subagent's task is no prompt of the person's.
-    kinds = COUNTED[1:] if chunk.parent and chunk.parent.relation == SUBAGENT else COUNTED
+    is_subagent = chunk.parent and chunk.parent.relation == SUBAGENT
+    kinds = (COMMAND, EDIT) if is_subagent else (PROMPT, COMMAND, EDIT)  # a subagent's prompts are not the person's
     events = {event.id: event for event in chunk.events if event.kind in kinds}
-    counts = Counter((event.time // (1000 * QUARTER_SECONDS), event.kind) for event in events.values())
-    rows = [(arrival, at, *(counts[at, kind] for kind in COUNTED)) for at in {at for at, _ in counts}]
+    counts = defaultdict[int, Counter[str]](Counter)
+    for event in events.values():
+        counts[event.time // (1000 * QUARTER_SECONDS)][event.kind] += 1
+    rows = [(arrival, quarter, count[PROMPT], count[COMMAND], count[EDIT]) for quarter, count in counts.items()]
     batch.db.executemany("INSERT OR IGNORE INTO activity VALUES (?, ?, ?, ?, ?)", rows)
 
 

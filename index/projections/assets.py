@@ -1,6 +1,5 @@
-"""Assets, their text in passages, and who has used each."""
+"""Assets, their text in parts, and who has used each."""
 
-import re
 from collections.abc import Iterator
 
 import msgspec
@@ -8,9 +7,10 @@ from msgspec import structs
 
 from crdt.assets import ASSET, USE, Asset, Use
 from crdt.store import Record
-from index.passages import NOTE, Passage, locator
-from index.projection import Batch, Projection
-from index.sources import Source, add_place, add_source, checked_time, drop_sources, number_of, sources_where
+from index.core.indexed_texts import NOTE, IndexedText, locator
+from index.core.sources import add_source, checked_time, number_of
+from index.extract.passages import spans
+from index.projections.projection import Batch, Projection, source_of_earliest
 
 SCHEMA = """
     CREATE TABLE assets (
@@ -24,35 +24,35 @@ SCHEMA = """
     CREATE TABLE asset_uses (arrival INTEGER PRIMARY KEY, subject BLOB, space BLOB, author BLOB, use BLOB);
     CREATE INDEX asset_uses_by_subject ON asset_uses (subject);
 """
-# Up to the end of a line where there is one, else of a word.
-PASSAGE = re.compile(r".{1,1200}\Z|.{400,1200}\n|.{400,1200}\s|.{1,1200}", re.DOTALL)
+PART_WIDTH = 1000
 
 
 def _texts(asset: Asset) -> Iterator[str]:
+    """Yield the parts of an asset's text, of which its name is the first."""
     yield asset.name
-    yield from filter(None, (text.strip("\n") for text in PASSAGE.findall(asset.text)))
+    for start, end in spans(asset.text, PART_WIDTH):
+        if text := asset.text[start:end].strip("\n"):
+            yield text
 
 
 def _add_asset(batch: Batch, record: Record) -> None:
-    header, asset = record.entry.header, record.entry.read(Asset)
-    time, number = checked_time(asset.time), number_of(header.subject, header.space, header.author, ASSET)
-    # Two machines that attach one file give it one subject, but neither displaces the other's facts.
-    if known := batch.db.execute("SELECT clock FROM assets WHERE source = ?", (number,)).fetchone():
-        if known[0] <= header.clock:
-            return
-        drop_sources(batch, sources_where(batch.db, "id = ?", number))
-    place = add_place(batch.db, header.author, asset.place)
-    source = Source(number, number_of(header.subject), header.subject, ASSET, header.space, header.author, place)
+    header = record.entry.header
+    asset = record.entry.read(Asset)
+    time = checked_time(asset.time)
+    source = source_of_earliest(batch, "assets", header, asset.place, asset.speaker)
+    if not source:
+        return
     source = source._replace(started=time, ended=time, title=asset.name, said=len(asset.text))
-    add_source(batch.db, source._replace(agent=asset.speaker.agent, session=asset.speaker.session))
+    add_source(batch.db, source)
     facts = msgspec.msgpack.encode(structs.replace(asset, text=""))
-    batch.db.execute("INSERT INTO assets VALUES (?, ?, ?, ?)", (number, record.arrival, header.clock, facts))
-    texts = list(enumerate(_texts(asset)))
-    batch.db.executemany("INSERT INTO asset_texts VALUES (?, ?, ?)", [(number, at, text) for at, text in texts])
-    batch.add_passages(
-        source,
-        [Passage(locator(record.arrival, at), number_of(source.owner, at), NOTE, time, at, text) for at, text in texts],
-    )
+    batch.db.execute("INSERT INTO assets VALUES (?, ?, ?, ?)", (source.id, record.arrival, header.clock, facts))
+    texts = [
+        IndexedText(locator(record.arrival, number), number_of(source.owner, number), NOTE, time, number, text)
+        for number, text in enumerate(_texts(asset))
+    ]
+    rows = [(source.id, indexed.position, indexed.text) for indexed in texts]
+    batch.db.executemany("INSERT INTO asset_texts VALUES (?, ?, ?)", rows)
+    batch.add_texts(source, texts)
 
 
 def apply(batch: Batch, record: Record) -> None:
@@ -60,7 +60,8 @@ def apply(batch: Batch, record: Record) -> None:
     if header.kind == ASSET:
         _add_asset(batch, record)
     elif header.kind == USE:
-        checked_time((use := record.entry.read(Use)).time)
+        use = record.entry.read(Use)
+        checked_time(use.time)
         row = record.arrival, header.subject, header.space, header.author, msgspec.msgpack.encode(use)
         batch.db.execute("REPLACE INTO asset_uses VALUES (?, ?, ?, ?, ?)", row)
 

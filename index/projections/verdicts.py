@@ -1,20 +1,15 @@
 """Verdicts: whether a note, and the session that it was promoted from, still hold."""
 
-from collections.abc import Collection
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from crdt.items import NOTE
-from crdt.store import Record, marks
-from index.projection import Batch, Projection
-from index.scope import Visibility
-from index.sources import LAST_TIME, Source
-
-if TYPE_CHECKING:
-    from index.reader import Index
+from crdt.store import Record
+from index.core.sources import LAST_TIME
+from index.projections.projection import Batch, Projection
 
 State = Literal["accepted", "rejected", "superseded", "stale"]
 ACCEPTED: State = "accepted"
@@ -43,28 +38,10 @@ class Curated(Struct):
     deleted: bool = False
 
 
-class Ruling(NamedTuple):
-    verdict: Verdict
-    note: Source
-
-
 def curated(fields: dict[str, object]) -> Curated:
     with suppress(msgspec.ValidationError):
         return msgspec.convert(fields, Curated)
     return Curated()
-
-
-def rulings(index: "Index", subjects: Collection[bytes], visibility: Visibility) -> dict[bytes, Ruling]:
-    """Return the newest verdict on each of these sessions and notes, of those that the asker may see."""
-    query = (
-        f"SELECT about, verdict, sources.* FROM verdicts JOIN sources ON source = id WHERE about IN ({marks(subjects)})"
-    )
-    found = [
-        (about, Ruling(msgspec.msgpack.decode(verdict, type=Verdict), Source(*source)))
-        for about, verdict, *source in index.db.execute(query, tuple(subjects))
-    ]
-    found.sort(key=lambda pair: (pair[1].verdict.time, pair[1].note.subject))
-    return {about: ruling for about, ruling in found if visibility.allows(ruling.note)}
 
 
 def _record(batch: Batch, subject: bytes) -> None:

@@ -1,180 +1,133 @@
-"""The sessions and notes that may answer a question, with what the index alone says about each."""
+"""Finds the few sessions and notes that may answer a question: by its words, meaning, identifiers and dates."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
 from tantivy import Query
 
-from crdt.sessions import PROMPT
-from index.models.static import Floats, unit
-from index.passages import CODES, located
-from index.reader import Index
-from index.search.dates import DAY, Span
-from index.search.leaders import Match, leading, matches_at, originals, sources_of
+from index.core.sources import Source
+from index.core.text import Snapshot, among, any_of, between, within
+from index.models.similarity import QuestionVector
+from index.projections.passages import HAS_DIGEST
+from index.reader.view import IndexView
+from index.search.dates import DAY, TimeRange
 from index.search.matching import Filters
+from index.search.request import ScoredPassage
 from index.search.terms import Terms
-from index.sources import Source
-from index.text import Snapshot, among, any_of, between, boosted, within
+from index.search.top_k import Match, originals, sources_of, top_matches
 from index.vectors.nearest import nearest
-from index.vectors.table import rows_of
+from index.vectors.table import IN_LIST, json_list
 
-PASSAGES = 1500  # of one term, among the candidates
-NEAREST, LEAST_COSINE = 60, 0.3
-NEIGHBOUR = 0.7  # what a term counts for in the next event
-SHORT_SESSION = 2000  # characters
-USUAL_SESSION = 10_000
-FADING_DAYS = 7  # things are told after they happen
+NEAREST_PER_CANDIDATE = 5  # vectors that are fetched for each candidate that is wanted
+LEAST_SIMILARITY = 0.45  # for a candidate that shares no word with the question
+FADING_DAYS = 7  # people speak of things for some days after they happen
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
+    """A session or note that is being ranked."""
+
     source: Source
-    features: dict[str, float] = field(default_factory=dict)
-    promise: dict[int, float] = field(default_factory=dict)  # how worth reading each passage of dialogue is
-    times: dict[int, int] = field(default_factory=dict)
-    offsets: dict[int, int] = field(default_factory=dict)  # where in the session each chunk with a term begins
-    work: Match | None = None  # the best tool call
-    at: int = 0  # the passage to quote
-    digest: str = ""  # for the reranker
+    features: dict[str, float] = field(default_factory=dict)  # `index.search.weights` explains them
+    tool_call: Match | None = None  # the one that matches best
+    passages: list[ScoredPassage] = field(default_factory=list)  # its best ones, the best first
+    odds: float = 0  # the logarithm of the odds that it answers the question
+    excerpt: str = ""  # what the reranker reads
 
 
 @dataclass
-class Evidence:
-    """What one question is matched against."""
+class Retriever:
+    """Finds the candidates for one question. An owner is the number of a session or note, shared by its copies."""
 
-    index: Index
+    view: IndexView
     snapshot: Snapshot
     filters: Filters
     terms: Terms
-    spans: list[Span]
-    vector: Floats | None
+    time_ranges: list[TimeRange]  # those that the question names
+    vector: QuestionVector | None
+    concerns_now: int  # as for a `Question`
 
     def candidates(self, count: int) -> list[Candidate]:
-        owners, by_meaning = self._leaders(count)
-        named = self._named()
-        owners.update(sorted(named, key=lambda owner: (-named[owner], owner))[: count // 4])
-        if not owners:
+        """Return up to `count` candidates each by words and by meaning, and a few from each other way."""
+        in_passages = self.terms.scored_in_passages
+        name_scores = self._name_scores()
+        most_named = sorted(name_scores, key=lambda owner: (-name_scores[owner], owner))[: count // 2]
+        sources = self.by_words(in_passages, count) + self.by_meaning(count)
+        sources += self.by_words(self.terms.scored_in_work, count // 2)
+        if most_named:
+            sources += self.by_words(within(self.terms.any_term, [among("owner", most_named)]), len(most_named))
+        if self.time_ranges:
+            during = any_of(between("time", start, end + FADING_DAYS * DAY) for start, end in self.time_ranges)
+            sources += self.by_words(within(self.terms.any_term, [during]), count)
+
+        by_owner = candidates_for(sources)
+        for owner, candidate in by_owner.items():
+            candidate.features["named"] = name_scores.get(owner, 0)
+        self.add_tool_calls(by_owner.values())
+        return list(by_owner.values())
+
+    def by_words(self, query: Query, count: int) -> list[Source]:
+        matches, _ = top_matches(self.snapshot, within(query, self.filters.visible), count)
+        return self._best_sources(matches, count)
+
+    def by_meaning(self, count: int) -> list[Source]:
+        if not self.vector:
             return []
-        chosen = [*self.filters.visible, among("owner", owners)]
-        said, scores = self._said(chosen, PASSAGES * max(count // 20, 1))
-        work, _ = leading(self.snapshot, within(self.terms.work, chosen), len(owners) // 2)
-        sources = sources_of(self.index, {match.source for match in said + work} | by_meaning)
-        found: dict[int, Candidate] = {}
-        for match in sorted(originals(work, sources), reverse=True):
-            if match.owner not in found:
-                found[match.owner] = Candidate(sources[match.source], {"work": match.score}, work=match)
-        self._weigh_words(found, sources, said, scores)
-        copied = {match.owner for match in said + work} - found.keys()
-        for source in sorted(sources[number] for number in by_meaning if number in sources):
-            if source.owner not in copied:
-                found.setdefault(source.owner, Candidate(source))
-        if self.vector is not None:
-            self._weigh_meaning(found, sources, self.vector)
-        for one in found.values():
-            one.features["length"] = math.log(max(one.source.said, SHORT_SESSION) / SHORT_SESSION)
-            one.features["verbatim"] = one.features.get("work", 0) ** 2  # stray words of a long output tell little
-            one.features["named"] = named.get(one.source.owner, 0)
-            one.at = one.at or max(one.promise, key=one.promise.__getitem__, default=0)
-            if one.work and (not one.at or one.features["work"] > 1.5 * one.features.get("covered", 0)):
-                one.at, one.times[one.work.at] = one.work.at, one.work.time
-            one.features["date"] = _timeliness(one.times.get(one.at) or one.source.ended, self.spans)
-        return [one for one in found.values() if one.at]
+        view = self.view
+        near = nearest(view.db, view.graph, self.vector.values, NEAREST_PER_CANDIDATE * count, self.filters.sources)
+        similarities = {found.digest: float(self.vector.similarity(found.cosine)) for found in near}
+        close = (digest for digest, similarity in similarities.items() if similarity >= LEAST_SIMILARITY)
+        query = f"""SELECT digest, at, owner, source, passages.kind, key, time, position, end - start, start
+                    FROM passages CROSS JOIN sources ON source = id WHERE {HAS_DIGEST} {IN_LIST}"""
+        rows = view.db.execute(query, (json_list(close),))
+        # Cubed, so that one close passage counts for more than many middling ones.
+        matches = [Match(similarities[digest] ** 3, *columns) for digest, *columns in rows]
+        visible = None if self.filters.sources is None else set(self.filters.sources)
+        allowed = [
+            match
+            for match in matches
+            if (visible is None or match.source in visible) and self.filters.allows(match.kind, match.time)
+        ]
+        return self._best_sources(allowed, count)
 
-    def _leaders(self, count: int) -> tuple[set[int], set[int]]:
-        """Return the owners worth weighing, and the sources among them that are close in meaning."""
-        said = any_of(boosted(form, term.weight) for term in self.terms.all for form in term.sure)
-        searches: list[tuple[Query, list[Query], int]] = [(said, [], count), (self.terms.work, [], count // 3)]
-        if self.spans:
-            during = any_of(between("time", start, end + FADING_DAYS * DAY) for start, end in self.spans)
-            searches.append((any_of([said, self.terms.in_work]), [during], count // 2))
-        owners: set[int] = set()
-        for query, narrowing, wanted in searches:
-            matches, _ = leading(self.snapshot, within(query, self.filters.visible + narrowing), wanted)
-            totals, seen = defaultdict[int, float](float), Counter[int]()
-            for match in matches:
-                totals[match.owner] += match.score / 3 ** min(seen[match.owner], 20)
-                seen[match.owner] += 1
-            owners.update(sorted(totals, key=lambda owner: (-round(totals[owner], 4), owner))[:wanted])
-        if self.vector is None or not self.terms.understood or self.filters.by_passage:
-            return owners, set()
-        near = nearest(self.index, self.vector, max(NEAREST, count), self.filters.sources)
-        close = list(dict.fromkeys(one.source for one in near if one.cosine >= LEAST_COSINE))[: count // 2]
-        return owners | {source.owner for source in sources_of(self.index, close).values()}, set(close)
+    def _best_sources(self, matches: list[Match], count: int) -> list[Source]:
+        """Rank the sources of some matches. Each further match of one source counts for a third of the one before."""
+        sources = sources_of(self.view, {match.source for match in matches})
+        totals = defaultdict[int, float](float)
+        seen = Counter[int]()
+        for match in sorted(originals(matches, sources), reverse=True):
+            totals[match.source] += match.score / 3 ** min(seen[match.source], 20)
+            seen[match.source] += 1
+        ranked = sorted(totals, key=lambda number: (-round(totals[number], 4), -sources[number].ended, number))
+        return [sources[number] for number in ranked[:count]]
 
-    def _named(self) -> dict[int, float]:
-        """Return the owners that hold the question's identifiers. One that holds a name alone gains most."""
-        found = defaultdict[int, float](float)
+    def _name_scores(self) -> dict[int, float]:
+        """Score the owners that hold the question's identifiers. The fewer hold one, the more each of them gains."""
+        scores = defaultdict[int, float](float)
         for name in self.terms.names:
             owners = self.snapshot.distinct(within(name, self.filters.visible), "owner")
             for owner in owners:
-                found[owner] += 1 / math.sqrt(len(owners)) / len(self.terms.names)
-        return found
+                scores[owner] += 1 / math.sqrt(len(owners)) / len(self.terms.names)
+        return scores
 
-    def _said(self, filters: list[Query], limit: int) -> tuple[list[Match], Floats]:
-        """Return the passages of dialogue that hold any term, and each one's score for each term."""
-        found = [self.snapshot.best(within(term.query, filters), limit) for term in self.terms.all]
-        addresses = [address for hits in found for _, address in hits]
-        _, firsts, rows = np.unique(self.snapshot.column("at", addresses), return_index=True, return_inverse=True)
-        scores = np.zeros((len(firsts), len(found)))
-        columns = np.repeat(range(len(found)), [len(hits) for hits in found])
-        scores[rows, columns] = [score for hits in found for score, _ in hits]
-        totals = (scores @ self.terms.weights).tolist()
-        return matches_at(self.snapshot, totals, [addresses[first] for first in firsts.tolist()]), scores
-
-    def _weigh_words(
-        self, found: dict[int, Candidate], sources: dict[int, Source], said: list[Match], scores: Floats
-    ) -> None:
-        rows = {match.at: row for row, match in enumerate(said)}
-        kept = sorted(originals(said, sources), key=lambda match: (match.owner, match.source, match.position))
-        if not kept:
-            return
-        scores, weights = scores[[rows[match.at] for match in kept]], self.terms.weights
-        owners = np.array([match.owner for match in kept])
-        starts = np.flatnonzero(np.diff(owners, prepend=-1))
-        windows = _windows(scores, owners, np.array([match.position for match in kept])) @ weights
-        best, sums = np.maximum.reduceat(windows, starts), np.add.reduceat(scores, starts)
-        promise = ((windows + scores @ weights / 2) / windows.max()).tolist()
-        for number, (start, end) in enumerate(zip(starts.tolist(), [*starts[1:].tolist(), len(kept)], strict=True)):
-            matches, source = kept[start:end], sources[max(kept[start:end]).source]
-            one = found.setdefault(source.owner, Candidate(source))
-            one.source, usual = source, 0.25 + 0.75 * max(source.said, SHORT_SESSION) / USUAL_SESSION
-            one.features["window"], one.features["covered"] = best[number] / best.max(), best[number]
-            one.features["session"] = sums[number] / (sums[number] + 0.6 * usual) @ weights
-            for match, value in zip(matches, promise[start:end], strict=True):
-                one.promise[match.at], one.times[match.at] = value + 0.35 * (match.kind == CODES[PROMPT]), match.time
-                arrival, event = located(match.at)
-                one.offsets[arrival] = match.position - event
-
-    def _weigh_meaning(self, found: dict[int, Candidate], sources: dict[int, Source], vector: Floats) -> None:
-        for rows in rows_of(self.index.db, len(vector), [one.source.id for one in found.values()]):
-            cosines = rows.vectors @ vector
-            for number in np.unique(rows.source).tolist():
-                one, its = found[sources[number].owner], np.flatnonzero(rows.source == number)
-                topic = unit(np.sqrt(rows.own[its] + 1.0) @ rows.vectors[its]) @ vector
-                for name, value in ("topic", topic), ("nearest", cosines[its].max()):
-                    one.features[name] = max(one.features.get(name, -1), float(value))
-                for row in () if self.filters.by_passage else its[np.argsort(-cosines[its])[:8]]:
-                    at = int(rows.at[row])
-                    one.promise[at] = one.promise.get(at, 0.35 * bool(rows.own[row])) + 0.8 * float(cosines[row])
-        for name in "topic", "nearest":  # what has no vectors yet is taken to be ordinary
-            known = [one.features[name] for one in found.values() if name in one.features]
-            for one in found.values():
-                one.features.setdefault(name, sum(known) / max(len(known), 1))
+    def add_tool_calls(self, candidates: Iterable[Candidate]) -> None:
+        """Give the candidates whose tool calls match best their best one."""
+        by_owner = {candidate.source.owner: candidate for candidate in candidates}
+        sources = {candidate.source.id: candidate.source for candidate in by_owner.values()}
+        query = within(self.terms.scored_in_work, [*self.filters.visible, among("source", sources)])
+        matches, _ = top_matches(self.snapshot, query, len(sources) // 2)
+        for match in sorted(originals(matches, sources)):
+            candidate = by_owner[match.owner]
+            candidate.tool_call = match
+            candidate.features["work"] = match.score
+            candidate.features["verbatim"] = match.score**2  # stray words of a long output tell little
 
 
-def _windows(scores: Floats, owners: Floats, positions: Floats) -> Floats:
-    """Let each passage borrow the terms of those around it, as an answer does its question's."""
-    windows = scores.copy()
-    for shift in -2, -1, 1, 2:
-        distances = np.abs(np.roll(positions, shift) - positions).clip(1, 100)
-        share = (np.roll(owners, shift) == owners) * NEIGHBOUR**distances
-        np.maximum(windows, np.roll(scores, shift, axis=0) * share[:, None], out=windows)
-    return windows
-
-
-def _timeliness(time: int, spans: Sequence[Span]) -> float:
-    days = (max(3 * (start - time), time - end, 0) / DAY for start, end in spans)
-    return math.exp(-min(days, default=math.inf) / FADING_DAYS)
+def candidates_for(sources: Iterable[Source]) -> dict[int, Candidate]:
+    """Return a candidate for each owner, with the first of its sources."""
+    by_owner: dict[int, Candidate] = {}
+    for source in sources:
+        by_owner.setdefault(source.owner, Candidate(source))
+    return by_owner

@@ -1,90 +1,123 @@
-"""Ranking for a question, in three passes that each look more closely at fewer candidates."""
+"""Ranking for a question, in two passes. The first scores passages, and the second asks the reranker about the best."""
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
-from index.reader import Index
+from index.core.text import Snapshot, within
+from index.reader.texts import Texts
+from index.reader.view import IndexView
 from index.search import weights
-from index.search.candidates import Candidate, Evidence
+from index.search.candidates import Candidate, Retriever
+from index.search.confidence import confidence
 from index.search.dates import dates_in
 from index.search.matching import Filters
+from index.search.passage_scoring import PassageTable, in_order
 from index.search.query import Question, parse
-from index.search.reading import Reader
-from index.search.request import Hit, Request, Tier
+from index.search.recency import add_recency, newer_on_subject
+from index.search.request import NEWER, Hit, Matches, Request, Tier
+from index.search.sentence_scoring import SentenceScorer
 from index.search.terms import terms_of
-from index.search.texts import Texts
-from index.text import Snapshot, within
 from index.vectors.table import stored_model
 
-if TYPE_CHECKING:
-    from index.models.encoder import Encoder
-
-CANDIDATES = 24
-# How many go on to a pass, and how far behind the leader they may be, in log odds.
-READ, READ_WITHIN = 10, 6.0
-RERANKED, RERANKED_WITHIN = 5, 4.0
-SHARPNESS = 0.4  # turns log odds into a score that signals can multiply
-
-
-def evidence_for(index: Index, snapshot: Snapshot, filters: Filters, question: Question, now: int) -> Evidence:
-    spans, rest = dates_in(question.text, now)
-    undated = parse(rest) if spans else question
-    question = undated if any(word.stems for word in undated.words) else question
-    models, vector = index.models, None
-    if models.enabled and stored_model(index.db)[0] == models.identity and (embedder := models.embedder):
-        vector = embedder.embed([question.text], asking=True)[0]
-    return Evidence(index, snapshot, filters, terms_of(question, snapshot, models.words), spans, vector)
+FIRST_PASS_SIZE = 12  # candidates from each way of finding them
+SECOND_PASS_SIZE = 6
+SECOND_PASS_MARGIN = 4.5  # how far a candidate may be behind the best one, in log odds
+CLEAR_LEAD = 3.5  # the reranker hardly ever overturns so large a lead, and is not asked
+NEWER_SCORE = 0.7
+KEYWORD_SHARPNESS = 0.2  # as `weights.SHARPNESS`, but the keywords' own score counts too
+EMBEDDED_WIDTH = 1000  # characters of a question
 
 
-def odds(candidate: Candidate, weighting: Mapping[str, float]) -> float:
-    fitted = sum(weighting.get(name, 0) * value for name, value in candidate.features.items())
-    return float(fitted + weights.NAMED * candidate.features["named"])
+def retriever_for(
+    view: IndexView, snapshot: Snapshot, filters: Filters, question: Question, now: int, width: int = EMBEDDED_WIDTH
+) -> Retriever:
+    """Work out a question's dates, terms and vector. Words that name a date are no terms, unless nothing else is."""
+    time_ranges, rest = dates_in(question.text, now)
+    if time_ranges:
+        undated = parse(rest)
+        if any(word.stems for word in undated.words):
+            question = undated
+    models = view.models
+    has_vectors = models.enabled and stored_model(view.db)[0] == models.identity
+    vector = models.question_vector(question.text[:width]) if has_vectors else None
+    terms = terms_of(question, snapshot, models.words)
+    concerns_now = 0 if time_ranges else question.concerns_now
+    return Retriever(view, snapshot, filters, terms, time_ranges, vector, concerns_now)
 
 
-class Ranking:
-    """Candidates in order, each with how far it is behind the leader."""
-
-    def __init__(self, candidates: list[Candidate]) -> None:
-        self.order = [(0.0, one) for one in candidates]
-        self.weigh(len(candidates), weights.GLANCE)
-
-    def contenders(self, count: int, reach: float) -> list[Candidate]:
-        return [one for behind, one in self.order[:count] if behind <= reach]
-
-    def weigh(self, count: int, weighting: Mapping[str, float]) -> None:
-        """Reorder the first so many. The rest stay behind them."""
-        first = [(odds(one, weighting), one) for _, one in self.order[:count]]
-        first.sort(key=lambda pair: (-round(pair[0], 3), -pair[1].source.ended, pair[1].source.subject))
-        ordered, rest = [(first[0][0] - value, one) for value, one in first], self.order[count:]
-        gap = max(ordered[-1][0] + 0.01 - rest[0][0], 0) if rest and first else 0
-        self.order = ordered + [(behind + gap, one) for behind, one in rest]
+def first_pass(retriever: Retriever, limit: int) -> PassageTable:
+    count = max(FIRST_PASS_SIZE, limit + 2)
+    candidates = retriever.candidates(count) if retriever.terms.all else []
+    add_recency(candidates, retriever.concerns_now)
+    return PassageTable(retriever, candidates)
 
 
-def rerank(reranker: "Encoder", question: str, candidates: list[Candidate]) -> None:
-    for one, logit in zip(candidates, reranker.logits(question, [one.digest for one in candidates]), strict=True):
-        one.features["reranker"], one.features["sure"] = logit, max(logit, 0)  # a yes tells more than a no
+def read_closely(retriever: Retriever, texts: Texts, question: str, candidates: list[Candidate]) -> bool:
+    """Give candidates the features of the second pass. Return False if the models or their texts do not allow it."""
+    models = retriever.view.models
+    if not (reranker := models.reranker) or not (words := models.words):
+        return False
+    SentenceScorer(texts, retriever.terms, words).score(candidates)
+    if not all(candidate.excerpt for candidate in candidates):
+        return False
+    logits = reranker.logits(question, [candidate.excerpt for candidate in candidates])
+    for candidate, logit in zip(candidates, logits, strict=True):
+        candidate.features["reranker"] = logit
+    return True
 
 
-def ranked(evidence: Evidence, request: Request, texts: Texts) -> Ranking:
-    ranking = Ranking(evidence.candidates(max(CANDIDATES, request.limit + 4)) if evidence.terms.all else [])
-    models = evidence.index.models
-    read = ranking.contenders(READ, READ_WITHIN)
-    Reader(texts, request.text, evidence.terms, models.words).read(read)
-    ranking.weigh(len(read), weights.READ)
-    close = ranking.contenders(min(RERANKED, len(read)), RERANKED_WITHIN)
-    if request.rerank and len(close) > 1 and all(one.digest for one in close) and (reranker := models.reranker):
-        rerank(reranker, request.text, close)
-        ranking.weigh(len(close), weights.RERANKED)
-    return ranking
+def leading(ranked: list[Candidate]) -> list[Candidate]:
+    """Return the candidates that may yet come first."""
+    return [one for one in ranked[:SECOND_PASS_SIZE] if one.odds >= ranked[0].odds - SECOND_PASS_MARGIN]
+
+
+def _second_pass(retriever: Retriever, texts: Texts, question: str, ranked: list[Candidate]) -> list[Candidate]:
+    """Order the leading candidates anew, if they are close. The rest stay behind them."""
+    close = leading(ranked)
+    is_open = len(close) > 1 and close[0].odds - close[1].odds <= CLEAR_LEAD
+    if not is_open or not read_closely(retriever, texts, question, close):
+        return ranked
+    last_odds = close[-1].odds
+    for candidate in close:
+        candidate.odds = weights.log_odds(candidate.features, weights.SECOND_PASS)
+    shift = min(candidate.odds for candidate in close) - last_odds - 0.01
+    for candidate in ranked[len(close) :]:
+        candidate.odds += shift
+    return in_order(close) + ranked[len(close) :]
 
 
 def hit_of(candidate: Candidate, score: float) -> Hit:
-    return Hit(candidate.source, score, Tier.RELEVANT, candidate.at, candidate.times.get(candidate.at, 0))
+    """Return a candidate's hit. It stands at the best passage, unless a tool call matches far better."""
+    best = candidate.passages[0]
+    hit = Hit(candidate.source, score, Tier.RELEVANT, best.at, best.time, candidate.passages)
+    call = candidate.tool_call
+    if call and call.score > 1.5 * candidate.features["best_window"]:
+        hit.at, hit.time = call.at, call.time
+    return hit
 
 
-def rank(evidence: Evidence, request: Request, texts: Texts) -> tuple[list[Hit], int]:
-    """Return the leading hits, and how many sessions and notes hold a term or are close in meaning."""
-    hits = [hit_of(one, math.exp(-SHARPNESS * behind)) for behind, one in ranked(evidence, request, texts).order]
-    matching = evidence.snapshot.distinct(within(evidence.terms.matching, evidence.filters.visible), "owner")
-    return hits, len({*matching, *(hit.source.owner for hit in hits)})
+def score_passages(retriever: Retriever, hits: list[Hit], *, reorder: bool) -> None:
+    """Give the best hits that keywords found their passages, as for a question. They may reorder those hits too."""
+    candidates = [Candidate(hit.source) for hit in hits[:FIRST_PASS_SIZE]] if retriever.terms.all else []
+    retriever.add_tool_calls(candidates)
+    ranked = PassageTable(retriever, candidates).ranked(weights.FIRST_PASS)
+    for hit, candidate in zip(hits, candidates, strict=False):
+        hit.scored = candidate.passages
+        if reorder and candidate.passages:
+            hit.score *= math.exp(KEYWORD_SHARPNESS * min(candidate.odds - ranked[-1].odds, 100))
+
+
+def rank(retriever: Retriever, request: Request, texts: Texts) -> Matches:
+    """Return the best hits. Their total is that of the sessions and notes that hold a term or are close in meaning."""
+    ranked = first_pass(retriever, request.limit).ranked(weights.FIRST_PASS)
+    if not ranked:
+        return Matches([], 0, confidence=0)
+    if request.rerank:
+        ranked = _second_pass(retriever, texts, request.text, ranked)
+    hits = [hit_of(one, math.exp(weights.SHARPNESS * max(one.odds - ranked[0].odds, -100))) for one in ranked]
+    if newer := newer_on_subject(ranked):
+        hit = hits[ranked.index(newer)]
+        hit.score = max((hits[0].score + hits[1].score) / 2, NEWER_SCORE)  # second place, with room on the page
+        hit.marks.append(NEWER)
+    with_term = retriever.snapshot.distinct(within(retriever.terms.any_term, retriever.filters.visible), "owner")
+    total = len({*with_term, *(hit.source.owner for hit in hits)})
+    return Matches(hits, total, confidence(retriever, ranked))

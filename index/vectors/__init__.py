@@ -1,1 +1,1 @@
-"""Passages by meaning. The vectors lie in the tables, and an HNSW graph over them finds the nearest quickly."""
+"""Finding passages by meaning. Their vectors are stored in a table, and an HNSW graph finds the nearest quickly."""

@@ -8,12 +8,11 @@ from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
 
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.documents import Document, content_of, saved_at
 from peer.agents.kit.transcript import Change, Transcript
 from peer.agents.kit.values import milliseconds
+from peer.agents.kit.whole_files import WholeFile, modified_ms, read_bounded
 
 HISTORY = ".aider.chat.history.md"
 TYPED, STATUS, REPLY = "#### ", "> ", ""
@@ -21,13 +20,14 @@ SEARCH_DEPTH, SEARCH_FOLDERS, SEARCH_SECONDS = 3, 5000, 3600
 _NO_PROJECTS = frozenset(("Library", "Applications", "Pictures", "Movies", "Music", "node_modules", "snap"))
 
 _LAUNCH = re.compile(r"\n# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *(?=\n)")
+# A run of aider's own lines: group 1 is set for typed lines, and group 2 for status lines.
 _SPACED = re.compile(r"\n(?:(#### ).*  (?:\n#### .*  )*$|(> ).*(?<=  )(?:\n> .*  )*$|> )", re.M)
 _TRIMMED = re.compile(r"\n(?:(#### ).*(?:\n#### .*)*|(> ).*(?:\n> .*)*)")
 _STATUS_END = re.compile(r"\S  (?=\n)")
-_ASKING = "/ask", "/code", "/architect", "/context", "/help"
-_RUNNING = {"!": "", "/run": "", "/test": "", "/git": "git "}
+_PROMPT_COMMANDS = "/ask", "/code", "/architect", "/context", "/help"
+_SHELL_COMMANDS = {"!": "", "/run": "", "/test": "", "/git": "git "}
 _COMMAND = re.compile(r"(/[a-z][\w-]*(?=\s|$)|!)\s*(.*)", re.S)
-_PRINTED_END = re.compile(r"\n(?:Add(?:ed)? .*output to the chat|Tokens: )")
+_OUTPUT_END = re.compile(r"\n(?:Add(?:ed)? .*output to the chat|Tokens: )")
 _NOTICE = re.compile(
     r"^(?:Applied edit to (?P<edit>.+)|Tokens: (?P<tokens>.+)|(?:Main model|Models?): (?P<model>\S+) with "
     r"|Added (?P<read>\S+) to the chat\.?$|(?P<commit>(?:Commit|Removed:) [0-9a-f]{7,40} .*)"
@@ -41,7 +41,10 @@ _THINKING = re.compile(r"<(thinking-content-\w+)>.*?(?:</\1>|\Z)", re.S)
 
 
 def read_history(path: Path, out: Transcript) -> None:
-    text = content_of(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    text = read_bounded(path).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    whole_lines, _, last_line = text.rpartition("\n")
+    if "  \n" in whole_lines and last_line.startswith(("#", ">")) and not last_line.endswith("  "):
+        text = f"{whole_lines}\n"  # one of aider's own lines is half written, and would pass for a reply
     before, *launches = _LAUNCH.split(f"\n{text}\n")
     if before.strip() and not _TRIMMED.search(before):
         out.skip("text outside any launch")
@@ -49,22 +52,31 @@ def read_history(path: Path, out: Transcript) -> None:
     for started, body in zip(["", *launches[::2]], bodies, strict=True):
         pieces = _pieces(body)
         first = next((number for number, (kind, _) in enumerate(pieces) if kind != STATUS), None)
-        if first is None or (first == len(pieces) - 1 and body is bodies[-1] and not text.endswith("\n")):
-            continue  # nothing was said, or its first line is still being written
+        if first is None:
+            continue  # nothing was said
+        if first == len(pieces) - 1 and body is bodies[-1] and not text.endswith("\n"):
+            continue  # the first line, which goes into the session's id, is still being written
         asked = pieces[first][1].partition("\n")[0] if pieces[first][0] == TYPED else ""
         opening = blake2b(repr((pieces[:first], asked)).encode(), digest_size=4).hexdigest()
         out.session(f"{re.sub('[-:]', '', started).replace(' ', '-')}-{opening}".lstrip("-"))
         out.place(str(path.parent))
-        out.time = milliseconds(started or (launches and launches[0])) or saved_at(path)
+        out.time = milliseconds(started or (launches and launches[0])) or modified_ms(path)
         _launch(pieces, out)
 
 
 def _pieces(body: str) -> list[tuple[str, str]]:
-    """aider ends its own lines in two spaces, which tells them from a reply's. An editor may have trimmed those."""
-    spaced, done, pieces = "  \n" in body, 0, list[tuple[str, list[str]]]()
-    marked, position = _SPACED if spaced else _TRIMMED, 0
-    while run := marked.search(body, position):
-        kind, position, between = run[1] or run[2] or STATUS, run.end(), body[done : run.start()]
+    """Split the text of one launch into typed lines, status lines and replies. Return each with its kind.
+
+    aider ends its own lines in two spaces, which tells them from a reply's lines. An editor may have trimmed those.
+    """
+    spaced = "  \n" in body
+    own_lines = _SPACED if spaced else _TRIMMED
+    pieces: list[tuple[str, list[str]]] = []
+    done = position = 0  # where the last piece ended, and where the search goes on
+    while run := own_lines.search(body, position):
+        kind = run[1] or run[2] or STATUS
+        position = run.end()
+        between = body[done : run.start()]
         if not spaced and kind == TYPED and done and between.strip():  # a heading within a reply
             continue
         if not (run[1] or run[2]):  # older versions mark only the first line of a long notice
@@ -84,7 +96,9 @@ def _pieces(body: str) -> list[tuple[str, str]]:
 
 
 def _launch(pieces: list[tuple[str, str]], out: Transcript) -> None:
-    reply, asked, running = "", "", False
+    """Record the events of one launch."""
+    reply = asked = ""
+    running = False  # whether the previous piece ran a command, whose output comes next
     for number, (kind, text) in enumerate(pieces):
         if kind == REPLY:
             reply = _THINKING.sub("", text) if "<thinking-" in text else text
@@ -92,15 +106,16 @@ def _launch(pieces: list[tuple[str, str]], out: Transcript) -> None:
         elif kind == STATUS:
             end = 0
             if running:
-                end = found.start() if (found := _PRINTED_END.search(f"\n{text}")) else len(text)
+                match = _OUTPUT_END.search(f"\n{text}")
+                end = match.start() if match else len(text)
                 out.result(None, text[:end])
             _notices(text[end:], reply, out)
         command = _COMMAND.fullmatch(text) if kind == TYPED else None
         running = False
-        if command and command[2] and command[1] in _RUNNING:
+        if command and command[2] and command[1] in _SHELL_COMMANDS:
             running = True
-            out.command(_RUNNING[command[1]] + command[2])
-        elif kind == TYPED and (not command or command[1] in _ASKING):
+            out.command(_SHELL_COMMANDS[command[1]] + command[2])
+        elif kind == TYPED and (not command or command[1] in _PROMPT_COMMANDS):
             if text.strip() not in ("<blank>", asked):  # aider repeats what follows `/ask`
                 out.prompt(command[2] if command else text, str(number))
             asked = command[2] if command else ""
@@ -109,71 +124,80 @@ def _launch(pieces: list[tuple[str, str]], out: Transcript) -> None:
 def _notices(text: str, reply: str, out: Transcript) -> None:
     applied = set()
     for notice in _NOTICE.finditer(text):
-        kind, said = notice.lastgroup, notice[notice.lastgroup or 0]
-        if kind == "edit" and said not in applied:
-            applied.add(said)
-            out.edit(_changes(reply, said) or [(said, "", "")])
+        kind = notice.lastgroup
+        detail = notice[kind or 0]
+        if kind == "edit" and detail not in applied:
+            applied.add(detail)
+            out.edit(_changes(reply, detail) or [(detail, "", "")])
         elif kind == "tokens":
-            used = {name: round(float(n.replace(",", "")) * _UNITS[unit]) for n, unit, name in _COUNT.findall(said)}
-            cached = used.get("cache hit", 0)
-            out.usage(used.get("sent", 0) - cached, used.get("received"), cached)
+            usage = {
+                name: round(float(count.replace(",", "")) * _UNITS[unit])
+                for count, unit, name in _COUNT.findall(detail)
+            }
+            cached = usage.get("cache hit", 0)
+            out.usage(usage.get("sent", 0) - cached, usage.get("received"), cached)
         elif kind == "model":
-            out.model(said)
+            out.model(detail)
         elif kind == "read":
-            out.read(said)
+            out.read(detail)
         elif kind == "commit":
-            out.tool("git", said)
+            out.tool("git", detail)
         elif kind == "command":  # one that the model proposed
-            out.command(said)
+            out.command(detail)
 
 
 def _changes(reply: str, path: str) -> list[Change]:
     """Find a file's edits in a reply, in any of aider's formats."""
     changes: list[Change] = []
-    named, done = "", 0
+    file_name = ""
+    done = 0
     if "<<<<<<< SEARCH" in reply:
         for block in re.finditer(r"^<{7} SEARCH\n.*?(?:^>{7} REPLACE|\Z)", reply, re.M | re.S):
-            named, done = _named(reply[done : block.start()]) or named, block.end()
-            changes += tools.changes_of_replacements(path, block[0]) if _is_same(named, path) else ()
+            file_name = _file_name_above(reply[done : block.start()]) or file_name
+            done = block.end()
+            if _is_same_file(file_name, path):
+                changes += tools.changes_of_replacements(path, block[0])
         return changes
     for block in _FENCED.finditer(reply):
         if block[2].startswith("--- "):
             diffs = re.split(r"^--- .*\n\+\+\+ (.*)\n", block[2], flags=re.M)[1:]
             pairs = zip(diffs[::2], diffs[1::2], strict=True)
-            changes += [tools.change_of_diff(path, diff) for name, diff in pairs if _is_same(name, path)]
-        elif _is_same(_named(reply[done : block.start()]), path):
+            changes += [tools.change_of_diff(path, diff) for name, diff in pairs if _is_same_file(name, path)]
+        elif _is_same_file(_file_name_above(reply[done : block.start()]), path):
             changes.append((path, block[2], None))
         done = block.end()
-    return changes or [change for change in tools.changes_of_patch(reply) if _is_same(change[0], path)]
+    return changes or [change for change in tools.changes_of_patch(reply) if _is_same_file(change[0], path)]
 
 
-def _named(before: str) -> str:
+def _file_name_above(before: str) -> str:
+    """Return the file name that stands just above a block of code, if any."""
     lines = [line for line in before.split("\n")[-4:] if line.strip() and not line.startswith(("```", "<"))]
     name = lines[-1].strip("#*`: ") if lines else ""
     return "" if name.endswith(".") else name
 
 
-def _is_same(name: str, path: str) -> bool:
+def _is_same_file(name: str, path: str) -> bool:
     return bool(name) and (f"/{name}".endswith(f"/{path}") or path.endswith(f"/{name}"))
 
 
 def _projects(store: Path) -> list[Path]:
-    """aider keeps no list of projects. Where it has run, look for them near the top of the home, once an hour."""
-    return (
-        _searched(store.parent, int(time.time() / SEARCH_SECONDS)) if store.name == ".aider" and store.is_dir() else []
-    )
+    """Return the projects near the top of the home folder, since aider keeps no list of them."""
+    if store.name != ".aider" or not store.is_dir():
+        return []
+    return _search_projects(store.parent, int(time.time() / SEARCH_SECONDS))
 
 
 @lru_cache(1)
-def _searched(home: Path, hour: int) -> list[Path]:
-    found = []
-    for folder, inner, files in islice(os.walk(home), SEARCH_FOLDERS):
+def _search_projects(home: Path, hour: int) -> list[Path]:
+    """Search for aider's history files. `hour` is there to make the cached result expire."""
+    projects = []
+    for folder, subfolders, files in islice(os.walk(home), SEARCH_FOLDERS):
         depth = len(Path(folder).relative_to(home).parts)
-        ends = depth == SEARCH_DEPTH or (depth and ".git" in inner)
-        inner[:] = [] if ends else [name for name in inner if name[0] != "." and name not in _NO_PROJECTS]
+        is_leaf = depth == SEARCH_DEPTH or (depth and ".git" in subfolders)
+        subfolders[:] = [] if is_leaf else [name for name in subfolders if name[0] != "." and name not in _NO_PROJECTS]
         if HISTORY in files:
-            found.append(Path(folder))
-    return found
+            projects.append(Path(folder))
+    return projects
 
 
 WIRING = wiring.Wiring(
@@ -183,7 +207,7 @@ WIRING = wiring.Wiring(
         wiring.guidance_block("peer.md"),
         wiring.Item(wiring.Role.GUIDANCE, "~/.aider.conf.yml", ("read",), "{home}/peer.md"),
     ),
-    start=("aider", "--message", "{prompt}"),
+    start=("aider", "--message-file", "{file}"),
     checked=wiring.Checked.CLIENT,
 )
 
@@ -192,6 +216,6 @@ AGENT = Agent(
     title="aider",
     stores=("{project}", "~/.aider", "$AIDER_CHAT_HISTORY_FILE/.."),
     listed_stores=_projects,
-    sources=(Document(HISTORY, read_history),),
+    formats=(WholeFile(HISTORY, read_history),),
     wiring=WIRING,
 )

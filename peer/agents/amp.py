@@ -5,15 +5,15 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.documents import Document, each, load, saved_at
 from peer.agents.kit.editors import path_of
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, text_of
+from peer.agents.kit.whole_files import WholeFile, decode_each, load, modified_ms
 
 _FAILED = "error", "cancelled", "rejected-by-user"
+_PLUGINS_FOLDER = "/.config/amp/plugins"  # which the plugin of Peer 0.1.0 gives as every thread's folder
 
 
 class Run(Struct, gc=False):
@@ -24,7 +24,7 @@ class Run(Struct, gc=False):
 
 
 class Block(Run, gc=False):
-    """A plugin is given a result without the level `run`."""
+    """A part of a message. In the copies that the plugin makes, a result's fields are here instead of in `run`."""
 
     type: str = ""
     text: str | None = None
@@ -87,26 +87,29 @@ class Thread(Struct):
 def read_thread(path: Path, out: Transcript) -> None:
     thread: Thread = load(path, Thread)
     out.session(thread.id or path.stem)
-    for tree in ((thread.env and thread.env.initial and thread.env.initial.trees) or ())[:1]:
+    trees = thread.env and thread.env.initial and thread.env.initial.trees
+    if trees and not (trees[0].uri or "").endswith(_PLUGINS_FOLDER):
+        tree = trees[0]
         git = tree.repository or Repository()
         out.place(path_of(tree.uri), (git.ref or "").removeprefix("refs/heads/"), git.sha, git.url)
     out.title(thread.title)
     out.parent(thread.main, "subagent")
-    out.time = milliseconds(thread.created) or saved_at(path)
-    for number, message in enumerate(each(thread.messages, Message, out)):
-        used = message.usage or Usage()
-        out.time = milliseconds((message.meta and message.meta.sent_at) or used.timestamp) or out.time
+    out.time = milliseconds(thread.created) or modified_ms(path)
+    for number, message in enumerate(decode_each(thread.messages, Message, out)):
+        usage = message.usage or Usage()
+        out.time = milliseconds((message.meta and message.meta.sent_at) or usage.timestamp) or out.time
         blocks = [Block(type="text", text=message.content)] if isinstance(message.content, str) else message.content
         text = "\n".join(block.text or "" for block in blocks if block.type == "text")
         if message.role in ("user", "assistant"):
-            (out.prompt if message.role == "user" else out.reply)(text, str(number))
+            add_message = out.prompt if message.role == "user" else out.reply
+            add_message(text, str(number))
         elif message.role != "info":
             out.unknown(f"message from {message.role}")
         for block in blocks:
             _block(block, out)
-        out.model(used.model)
-        fresh = (used.input_tokens or 0) + (used.cache_creation_input_tokens or 0)
-        out.usage(fresh, used.output_tokens, used.cache_read_input_tokens, str(number))
+        out.model(usage.model)
+        uncached = (usage.input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
+        out.usage(uncached, usage.output_tokens, usage.cache_read_input_tokens, str(number))
 
 
 def _block(block: Block, out: Transcript) -> None:
@@ -132,11 +135,13 @@ def _result(id: str | None, run: Run, out: Transcript) -> None:
     status = fields.get("exitCode")
     text = text_of([fields.get(name) for name in ("output", "content", "diff", "input")])
     error = run.error.get("message") if isinstance(run.error, dict) else run.error
-    text = text_of([text or ("" if "exitCode" in fields else tools.described(fields)), error])
+    if not text and "exitCode" not in fields:
+        text = tools.format_fields(fields)
+    text = text_of([text, error])
     out.result(id, text, exit=status if isinstance(status, int) and status >= 0 else None, failed=run.status in _FAILED)
 
 
-def _wired(folder: str) -> tuple[wiring.Part, ...]:
+def _wiring_parts(folder: str) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp((f"{folder}settings.json", f"{folder}settings.jsonc"), ("amp.mcpServers", "peer")),
         wiring.plugin(f"{folder}plugins/peer.ts", "amp.js"),
@@ -145,10 +150,11 @@ def _wired(folder: str) -> tuple[wiring.Part, ...]:
 
 WIRING = wiring.Wiring(
     home=("$XDG_CONFIG_HOME/amp", "~/.config/amp"),
+    instructions=("AGENTS.md|AGENT.md|CLAUDE.md", "~/.config/amp/AGENTS.md"),
     programs=("amp",),
-    parts=(*_wired(""), wiring.guidance_block("AGENTS.md")),
-    project_parts=(*_wired(".amp/"), wiring.PROJECT_SKILL),
-    dialect=wiring.Dialect(wiring.PLUGIN.events, speaks=("UserPromptSubmit",), reply=wiring.PLUGIN.reply),
+    parts=(*_wiring_parts(""), wiring.guidance_block("AGENTS.md")),
+    project_parts=(*_wiring_parts(".amp/"), wiring.PROJECT_SKILL),
+    dialect=wiring.Dialect(wiring.PLUGIN.events, context_events=("UserPromptSubmit",), reply=wiring.PLUGIN.reply),
     start=("amp", "--execute", "{prompt}"),
     resume=("amp", "threads", "continue", "{id}"),
     checked=wiring.Checked.SAMPLE,
@@ -158,9 +164,9 @@ AGENT = Agent(
     name="amp",
     title="Amp",
     stores=("~/.local/share/amp", "$XDG_DATA_HOME/amp"),
-    sources=(
-        Document("threads/*.json", read_thread),
-        Document("peer-threads/*.json", read_thread, identity=lambda path: path.stem.partition("@")[0], spool=True),
+    formats=(
+        WholeFile("threads/*.json", read_thread),
+        WholeFile("peer-threads/*.json", read_thread, identity=lambda path: path.stem.partition("@")[0], spool=True),
     ),
     wiring=WIRING,
 )

@@ -9,17 +9,15 @@ from typing import Any
 from msgspec import Struct, field
 
 from crdt.sessions import COMMAND
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.choices import ChosenLines
-from peer.agents.kit.documents import Document, load_optional
 from peer.agents.kit.editors import path_of
-from peer.agents.kit.lines import LineReader
+from peer.agents.kit.hook_event import When
+from peer.agents.kit.lines import FilteredLines, LineReader
 from peer.agents.kit.rewinds import reread
 from peer.agents.kit.transcript import Change, Transcript
-from peer.agents.kit.values import UNREADABLE, milliseconds, parse, peel, text_of
-from peer.hooks.moment import When
+from peer.agents.kit.values import UNREADABLE, milliseconds, parse, split_tags, text_of
+from peer.agents.kit.whole_files import WholeFile, load_optional
 
 _LOGS = ".system_generated/logs"
 _ADDED = "ADDITIONAL_METADATA", "USER_SETTINGS_CHANGE"
@@ -27,9 +25,9 @@ _TIMES = re.compile(r"(?:(?:Created|Completed) At: .*\n?)*\s*")
 _ENDED = re.compile(r"The command (?:completed successfully|failed with exit code: (-?\d{1,10}))\.?\s*(?:Output:\s*)?")
 _STARTED = re.compile(r"Tool is running as a background task with task id: (\S{1,200})")
 _FINISHED = re.compile(r'Task id "(\S{1,200})" (?:finished|was canceled) with result:\s*')
-_CUT = "\n<truncated "
+_TRUNCATED = "\n<truncated "
 _MODEL = re.compile(r"`?Model Selection`? from .{0,200}? to (.{1,200}?)\.(?:\s|$)")
-_HARNESS = "CONVERSATION_HISTORY", "SYSTEM_MESSAGE", "EPHEMERAL_MESSAGE", "ERROR_MESSAGE", "KNOWLEDGE_ARTIFACTS"
+_SYSTEM_STEPS = "CONVERSATION_HISTORY", "SYSTEM_MESSAGE", "EPHEMERAL_MESSAGE", "ERROR_MESSAGE", "KNOWLEDGE_ARTIFACTS"
 
 
 class ToolCall(Struct, gc=False):
@@ -46,7 +44,7 @@ class Step(Struct, gc=False):
     tool_calls: list[ToolCall] | None = None
 
 
-class Prompted(Struct, rename="camel", gc=False):
+class HistoryEntry(Struct, rename="camel", gc=False):
     workspace: str = ""
     conversation_id: str = ""
 
@@ -59,7 +57,8 @@ class Reader(LineReader):
     def feed(self, step: Step, out: Transcript) -> None:
         if not out.session_id:
             out.session(out.path.parents[2].name if out.path.parent.match(_LOGS) else out.path.stem)
-        out.time, text = milliseconds(step.created_at) or out.time, step.content or ""
+        out.time = milliseconds(step.created_at) or out.time
+        text = step.content or ""
         if step.type == "USER_INPUT" or (not step.type and step.source == "USER_EXPLICIT"):
             if not out.stream.place:
                 out.place(_workspace(out.store, out.session_id))
@@ -73,19 +72,22 @@ class Reader(LineReader):
             out.compaction(text)
         elif step.type == "SYSTEM_MESSAGE" and (task := _FINISHED.search(text, 0, 1000)):
             if id := self.running.pop(task[1], None):
-                _answer(id, text[task.end() :].removesuffix("</SYSTEM_MESSAGE>"), False, out)
+                _write_result(id, text[task.end() :].removesuffix("</SYSTEM_MESSAGE>"), False, out)
         elif step.source == "MODEL" or (step.type == "ERROR_MESSAGE" and self.waiting):
             self._result(step, out)
-        elif step.type not in _HARNESS and step.source != "USER_EXPLICIT":  # such as a file that the person opened
+        elif step.type not in _SYSTEM_STEPS and step.source != "USER_EXPLICIT":  # such as a file that the person opened
             out.unknown(step.type or "without a type")
 
     def _call(self, call: ToolCall, out: Transcript) -> str:
         self.calls += 1
-        id, fields = str(self.calls), call.args or {}
+        id = str(self.calls)
+        fields = call.args or {}
         if out.path.name != "transcript_full.jsonl":
             fields = {name: _unquoted(value) for name, value in fields.items()}
-        if not out.stream.place and PureWindowsPath(folder := text_of(fields.get("Cwd"))).root:
-            out.place(folder)
+        if not out.stream.place:
+            folder = text_of(fields.get("Cwd"))
+            if PureWindowsPath(folder).root:
+                out.place(folder)
         if script := text_of(fields.get("CommandLine")):
             out.command(script, id)
         elif changes := _changes(fields):
@@ -101,57 +103,64 @@ class Reader(LineReader):
         if self.waiting:
             id = self.waiting.pop(0)
         else:
-            out.tool(step.type.lower(), "", id := "unasked")
-        if out.awaited(id) == COMMAND and (task := _STARTED.match(text)):
-            self.running = {name: call for name, call in self.running.items() if out.awaited(call)} | {task[1]: id}
+            id = "unasked"
+            out.tool(step.type.lower(), "", id)
+        if out.pending_kind(id) == COMMAND and (task := _STARTED.match(text)):
+            self.running = {name: call for name, call in self.running.items() if out.pending_kind(call)} | {task[1]: id}
         else:
-            _answer(id, text, step.status in ("ERROR", "CANCELED") or step.type == "ERROR_MESSAGE", out)
+            _write_result(id, text, step.status in ("ERROR", "CANCELED") or step.type == "ERROR_MESSAGE", out)
 
 
-def _answer(id: str, text: str, failed: bool, out: Transcript) -> None:
+def _write_result(id: str, text: str, failed: bool, out: Transcript) -> None:
     status = None
-    if out.awaited(id) == COMMAND and (ended := _ENDED.search(text, 0, 400)):
-        text, status = text[ended.end() :], int(ended[1] or 0)
+    if out.pending_kind(id) == COMMAND and (ended := _ENDED.search(text, 0, 400)):
+        text = text[ended.end() :]
+        status = int(ended[1] or 0)
     out.result(id, text, exit=status, failed=failed)
 
 
 def _request(text: str) -> str:
     _, opened, inside = text.partition("<USER_REQUEST>")
-    request = inside.partition("</USER_REQUEST>")[0] if opened else peel(text, _ADDED)[0]
+    request = inside.partition("</USER_REQUEST>")[0] if opened else split_tags(text, _ADDED)[0]
     return request.partition("<ADDITIONAL_METADATA>")[0]
 
 
 def _unquoted(value: object) -> object:
+    """Decode an argument from the short transcript, which holds each one as JSON text and may truncate it."""
     if not isinstance(value, str) or not value.startswith(('"', "[", "{")):
         return value
-    head, cut, rest = value.partition(_CUT)
+    head, cut, rest = value.partition(_TRUNCATED)
     with suppress(*UNREADABLE):
-        return parse(head.rstrip("\\") + '"') + cut + rest if cut and value[0] == '"' else parse(value)
+        if cut and value[0] == '"':
+            return parse(head.rstrip("\\") + '"') + cut + rest
+        return parse(value)
     return value.strip('"')
 
 
 def _changes(fields: Mapping[str, Any]) -> list[Change]:
-    if not (path := text_of(fields.get("TargetFile"))):
+    path = text_of(fields.get("TargetFile"))
+    if not path:
         return []
-    if not isinstance(chunks := fields.get("ReplacementChunks"), list):
+    chunks = fields.get("ReplacementChunks")
+    if not isinstance(chunks, list):
         if "ReplacementContent" not in fields:
             return [(path, text_of(fields.get("CodeContent")), None if "CodeContent" in fields else "")]
         chunks = [fields]
-    return [(path, text_of(one.get("ReplacementContent")), text_of(one.get("TargetContent"))) for one in chunks]
+    return [(path, text_of(chunk.get("ReplacementContent")), text_of(chunk.get("TargetContent"))) for chunk in chunks]
 
 
 def _workspace(store: Path, id: str) -> str:
-    """The transcript does not say; one of three files beside it may."""
+    """Return a conversation's folder. The transcript does not name it, but one of three other files may."""
     for folder, last in (load_optional(store / "cache/last_conversations.json", dict) or {}).items():
         if last == id:
             return str(folder)
     with suppress(OSError):
-        for prompted in reread(store / "history.jsonl", Prompted):
-            if prompted.conversation_id == id and prompted.workspace:
-                return str(prompted.workspace)
-    listed = load_optional(store / "cache/conversation_metadata.json", dict) or {}
-    found = re.search(r"file://[^'\"]+", repr(listed.get("conversations", listed).get(id)))
-    return path_of(found and found[0])
+        for entry in reread(store / "history.jsonl", HistoryEntry):
+            if entry.conversation_id == id and entry.workspace:
+                return str(entry.workspace)
+    metadata = load_optional(store / "cache/conversation_metadata.json", dict) or {}
+    match = re.search(r"file://[^'\"]+", repr(metadata.get("conversations", metadata).get(id)))
+    return path_of(match and match[0])
 
 
 def _is_fullest(path: Path) -> bool:
@@ -163,8 +172,11 @@ def _report_encrypted(path: Path, out: Transcript) -> None:
         out.skip("encrypted conversation, from before Antigravity wrote transcripts")
 
 
-def _prepared(payload: wiring.Payload) -> wiring.Payload:
-    """The hook runs before every call of the model, in the plugin's folder. What was said once is not said again."""
+def _prepare_payload(payload: wiring.Payload) -> wiring.Payload:
+    """Treat the hook as a prompt event, and take the folder from the payload, since it runs in the plugin's folder.
+
+    It runs before every call of the model, but Peer does not give a session the same context twice.
+    """
     cwd = path_of(next(iter(payload.get("workspacePaths") or ()), ""))
     return {**payload, "hook_event_name": "PreInvocation", "cwd": cwd, "prompt": payload.get("lastUserInput")}
 
@@ -175,6 +187,7 @@ _HOMES = "~/.gemini/antigravity", "~/.gemini/antigravity-cli", "~/.gemini/antigr
 
 WIRING = wiring.Wiring(
     home=_HOMES,
+    instructions=("AGENTS.md", "GEMINI.md"),
     programs=("agy", "antigravity"),
     parts=(
         wiring.mcp("~/.gemini/config/mcp_config.json"),
@@ -185,10 +198,10 @@ WIRING = wiring.Wiring(
     ),
     dialect=wiring.Dialect(
         {"PreInvocation": When.PROMPT},
-        speaks=("PreInvocation",),
+        context_events=("PreInvocation",),
         reply=lambda answer: {"injectSteps": [{"ephemeralMessage": answer.context}]},
-        refuses=False,
-        prepare=_prepared,
+        can_refuse=False,
+        prepare=_prepare_payload,
     ),
     start=("agy", "-i", "{prompt}"),
     resume=("agy", "--conversation", "{id}"),
@@ -200,9 +213,9 @@ AGENT = Agent(
     title="Antigravity",
     stores=_HOMES,
     listed_stores=lambda store: store.parent.glob("antigravity*/") if store.name == "antigravity" else (),
-    sources=(
-        ChosenLines(f"brain/*/{_LOGS}/transcript*.jsonl", Step, Reader, _is_fullest, shared_depth=1),
-        Document("conversations/*.pb", _report_encrypted),
+    formats=(
+        FilteredLines(f"brain/*/{_LOGS}/transcript*.jsonl", Step, Reader, _is_fullest, shared_depth=1),
+        WholeFile("conversations/*.pb", _report_encrypted),
     ),
     wiring=WIRING,
 )

@@ -6,19 +6,18 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import cline_tasks
 from peer.agents.families.cline_tasks import Block, Task
 from peer.agents.kit import editors, tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.documents import Document, each, load, load_optional, saved_at
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import UNREADABLE, milliseconds, parse, peel, text_of
+from peer.agents.kit.values import UNREADABLE, as_list, milliseconds, parse, split_tags, text_of
+from peer.agents.kit.whole_files import WholeFile, decode_each, load, load_optional, modified_ms
 
 _SUFFIX = ".messages.json"
 _WRAPPERS = "user_input", "user_command"
 _ADDED = "mode_notice", "SYSTEM_NOTICE", "environment_details"
-_LISTS = {"run_commands": ("commands", "command"), "read_files": ("files", "file_paths", "paths", "path")}
+_LIST_FIELDS = {"run_commands": ("commands", "command"), "read_files": ("files", "file_paths", "paths", "path")}
 
 
 class Metrics(Struct, rename="camel", gc=False):
@@ -27,7 +26,7 @@ class Metrics(Struct, rename="camel", gc=False):
     cache_read_tokens: int | None = None
 
 
-class Named(Struct, gc=False):
+class Info(Struct, gc=False):
     id: str | None = None
     kind: str | None = None
 
@@ -37,8 +36,8 @@ class Message(Struct, rename="camel", gc=False):
     content: list[Block] | str
     id: str | None = None
     ts: float | None = None
-    model_info: Named | None = None
-    metadata: Named | None = None
+    model_info: Info | None = None
+    metadata: Info | None = None
     metrics: Metrics | None = None
 
 
@@ -67,8 +66,9 @@ class Manifest(Struct):
 
 def read_session(path: Path, out: Transcript) -> None:
     document: Messages = load(path, Messages)
-    manifest = load_optional(_manifest(path)[0], Manifest) or Manifest()
-    name, metadata = path.name.removesuffix(_SUFFIX), manifest.metadata or Metadata()
+    manifest = load_optional(_manifest_files(path)[0], Manifest) or Manifest()
+    name = path.name.removesuffix(_SUFFIX)
+    metadata = manifest.metadata or Metadata()
     if document.agent in (None, "lead"):
         out.session(document.session_id or name)
         out.parent((metadata.fork or Fork()).forked_from_session_id, "fork")
@@ -79,12 +79,12 @@ def read_session(path: Path, out: Transcript) -> None:
         out.session(document.session_id if document.session_id and document.session_id != root else f"{root}__{name}")
         out.parent(root, "subagent")
     out.place(manifest.cwd or manifest.workspace_root)
-    out.time = milliseconds(manifest.started_at) or saved_at(path)
-    for message in each(document.messages, Message, out):
+    out.time = milliseconds(manifest.started_at) or modified_ms(path)
+    for message in decode_each(document.messages, Message, out):
         _message(message, out)
 
 
-def _manifest(path: Path) -> list[Path]:
+def _manifest_files(path: Path) -> list[Path]:
     own = path.with_name(path.name.removesuffix(_SUFFIX) + ".json")
     return [own if own.exists() else path.with_name(f"{path.parent.name}.json")]
 
@@ -95,18 +95,19 @@ def _message(message: Message, out: Transcript) -> None:
     blocks = [Block("text", message.content)] if isinstance(message.content, str) else message.content
     texts = [block.text or "" for block in blocks if block.type == "text"]
     if message.role == "assistant":
-        out.model((message.model_info or Named()).id)
+        out.model((message.model_info or Info()).id)
         out.reply("\n".join(texts), id)
     elif message.role != "user":
         out.unknown(f"message from {message.role}")
     elif message.metadata and message.metadata.kind == "compaction_summary":
         out.compaction("\n".join(texts), id)
     else:
-        peeled = [peel(text, (*_WRAPPERS, *_ADDED)) for text in texts]
-        typed = [text for rest, held in peeled for text in (*map(held.get, _WRAPPERS), rest) if text]
-        out.prompt("\n".join(peel(text, _ADDED)[0] for text in typed), id)
-        for _, held in peeled:
-            if "context was compacted" in (notice := held.get("SYSTEM_NOTICE", "")):
+        split_texts = [split_tags(text, (*_WRAPPERS, *_ADDED)) for text in texts]
+        typed = [text for rest, elements in split_texts for text in (*map(elements.get, _WRAPPERS), rest) if text]
+        out.prompt("\n".join(split_tags(text, _ADDED)[0] for text in typed), id)
+        for _, elements in split_texts:
+            notice = elements.get("SYSTEM_NOTICE", "")
+            if "context was compacted" in notice:
                 out.compaction(notice, id)
     for block in blocks:
         if block.type == "tool_use":
@@ -115,25 +116,29 @@ def _message(message: Message, out: Transcript) -> None:
             _results(block, out)
         elif block.type not in ("text", "thinking", "redacted_thinking", "file", "image"):
             out.unknown(f"block {block.type}")
-    if used := message.metrics:
-        out.usage(
-            (used.input_tokens or 0) - (used.cache_read_tokens or 0), used.output_tokens, used.cache_read_tokens, id
-        )
+    if usage := message.metrics:
+        uncached = (usage.input_tokens or 0) - (usage.cache_read_tokens or 0)
+        out.usage(uncached, usage.output_tokens, usage.cache_read_tokens, id)
 
 
 def _call(block: Block, out: Transcript) -> None:
-    """One call may run several commands, or read several files."""
+    """Record a call. One that runs several commands or reads several files becomes a call for each."""
     fields = tools.fields_of(block.input)
-    listed = next(filter(None, map(fields.get, (*_LISTS[block.name], "input"))), None) if block.name in _LISTS else None
-    if not listed:
+    targets = None
+    if block.name in _LIST_FIELDS:
+        targets = next(filter(None, map(fields.get, (*_LIST_FIELDS[block.name], "input"))), None)
+    if not targets:
         return tools.call(out, block.name, fields, block.id)
-    for number, one in enumerate(listed if isinstance(listed, list) else [listed]):
+    for number, target in enumerate(as_list(targets)):
+        id = f"{block.id}/{number}"
         if block.name == "read_files":
-            out.read(text_of(one.get("path") if isinstance(one, dict) else one), f"{block.id}/{number}")
+            out.read(text_of(target.get("path") if isinstance(target, dict) else target), id)
+        elif not isinstance(target, dict):
+            out.command(tools.script_of(target), id)
+        elif target.get("args"):
+            out.command(tools.script_of([target.get("command"), *target["args"]]), id)
         else:
-            words = [one.get("command"), *one["args"]] if isinstance(one, dict) and one.get("args") else None
-            script = words or (one.get("command") if isinstance(one, dict) else one)
-            out.command(tools.script_of(script), f"{block.id}/{number}")
+            out.command(tools.script_of(target.get("command")), id)
     return None
 
 
@@ -142,17 +147,17 @@ def _results(block: Block, out: Transcript) -> None:
     if isinstance(content, str) and content.startswith(('{"', '[{"')):
         with suppress(*UNREADABLE):
             content = parse(content)
-    listed = content if isinstance(content, list) else [content]
-    results = [one if isinstance(one, dict) and "success" in one else {"result": one} for one in listed]
-    if out.awaited(block.tool_use_id) or not out.awaited(f"{block.tool_use_id}/0"):
-        text = text_of([[one.get("result"), one.get("error")] for one in results])
-        failed = block.is_error or any(one.get("success") is False for one in results)
+    results = [part if isinstance(part, dict) and "success" in part else {"result": part} for part in as_list(content)]
+    if out.pending_kind(block.tool_use_id) or not out.pending_kind(f"{block.tool_use_id}/0"):
+        text = text_of([[result.get("result"), result.get("error")] for result in results])
+        failed = block.is_error or any(result.get("success") is False for result in results)
         return out.result(block.tool_use_id, text, failed=failed)
-    for number, one in enumerate(results):
-        if out.awaited(id := f"{block.tool_use_id}/{number}"):
-            text, error = text_of(one.get("result")), text_of(one.get("error"))
-            status = 0 if one.get("success") else tools.exit_in(error)
-            out.result(id, text or error, exit=status, failed=bool(block.is_error) or one.get("success") is False)
+    for number, result in enumerate(results):
+        id = f"{block.tool_use_id}/{number}"
+        if out.pending_kind(id):
+            text, error = text_of(result.get("result")), text_of(result.get("error"))
+            status = 0 if result.get("success") else tools.exit_code_in(error)
+            out.result(id, text or error, exit=status, failed=bool(block.is_error) or result.get("success") is False)
     return None
 
 
@@ -166,6 +171,7 @@ _SERVERS = "$CLINE_MCP_SETTINGS_PATH", "$CLINE_DATA_DIR/settings/cline_mcp_setti
 
 WIRING = wiring.Wiring(
     home=("$CLINE_DIR", "~/.cline"),
+    instructions=("AGENTS.md", ".clinerules", ".clinerules/*.md"),
     programs=("cline",),
     parts=(
         wiring.mcp((*_SERVERS, "data/settings/cline_mcp_settings.json")),
@@ -183,11 +189,11 @@ AGENT = Agent(
     name="cline",
     title="Cline",
     stores=("~/.cline/data", "$CLINE_DIR/data", "$CLINE_DATA_DIR", "$CLINE_SESSION_DATA_DIR", *_IN_EDITORS),
-    sources=(
+    formats=(
         # Compaction takes messages out of the file.
-        Document(f"sessions/*/*{_SUFFIX}", read_session, companions=_manifest, shared_depth=1, rewinds=False),
-        Document(f"[0-9]*/*{_SUFFIX}", read_session, companions=_manifest, shared_depth=0, rewinds=False),
-        Document(cline_tasks.PATTERN, read_task, shared_depth=1),
+        WholeFile(f"sessions/*/*{_SUFFIX}", read_session, companions=_manifest_files, shared_depth=1, rewinds=False),
+        WholeFile(f"[0-9]*/*{_SUFFIX}", read_session, companions=_manifest_files, shared_depth=0, rewinds=False),
+        WholeFile(cline_tasks.PATTERN, read_task, shared_depth=1),
     ),
     wiring=WIRING,
 )

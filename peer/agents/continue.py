@@ -6,20 +6,19 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from crdt.sessions import COMMAND
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import chat
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.documents import Document, each, load, load_optional, saved_at
 from peer.agents.kit.editors import path_of
 from peer.agents.kit.own_text import is_own_result
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, text_of
-from peer.agents.wiring.documents import Document as Configuration
+from peer.agents.kit.whole_files import WholeFile, decode_each, load, load_optional, modified_ms
+from peer.agents.wiring.config_text import ConfigText
 from peer.agents.wiring.parts import Fill
 
-_OWN_FILE = f"# {wiring.OWN_MARK}\nname: Peer\nversion: 1.0.0\nschema: v1\n"
-_LIST = "sessions.json"
+_HEADER = f"# {wiring.OWN_MARK}\nname: Peer\nversion: 1.0.0\nschema: v1\n"
+_INDEX_FILE = "sessions.json"
 _UNTITLED = "New Session", "Untitled Session"
 
 
@@ -68,46 +67,49 @@ class Session(Struct, rename="camel"):
     usage: Usage | None = None
 
 
-class Listed(Struct, rename="camel", gc=False):
+class Listing(Struct, rename="camel", gc=False):
     session_id: str | None = None
     date_created: str | float | None = None
 
 
 def read_session(path: Path, out: Transcript) -> None:
-    if path.name == _LIST:
+    if path.name == _INDEX_FILE:
         return
     session: Session = load(path, Session)
     out.session(session.session_id or path.stem)
     out.place(path_of(session.workspace_directory))
     out.title(None if session.title in _UNTITLED else session.title)
     out.model(session.chat_model_title)
-    listed = load_optional(path.with_name(_LIST), list[Listed]) or ()
-    created = next((milliseconds(one.date_created) for one in listed if one.session_id == out.session_id), 0)
-    items = list(each(session.history, Item, out))
-    last = next((item for item in reversed(items) if item.message.role == "user"), None)
-    out.time = created or saved_at(path)
+    listings = load_optional(path.with_name(_INDEX_FILE), list[Listing]) or ()
+    created = next((milliseconds(entry.date_created) for entry in listings if entry.session_id == out.session_id), 0)
+    items = list(decode_each(session.history, Item, out))
+    last_prompt = next((item for item in reversed(items) if item.message.role == "user"), None)
+    out.time = created or modified_ms(path)
     for item in items:
-        if item is last and item is not items[0]:  # the latest turn is as old as the file
-            out.time = max(out.time, saved_at(path))
+        if item is last_prompt and item is not items[0]:  # the file was last saved during the latest turn
+            out.time = max(out.time, modified_ms(path))
         _item(item, out)
-    if used := session.usage:
-        cached = (used.prompt_tokens_details or Details()).cached_tokens
-        fresh = used.prompt_tokens or 0  # only some providers count the cache in it
-        out.usage(fresh - cached if cached and cached <= fresh else fresh, used.completion_tokens, cached, "total")
+    if usage := session.usage:
+        cached = (usage.prompt_tokens_details or Details()).cached_tokens
+        uncached = usage.prompt_tokens or 0
+        if cached and cached <= uncached:  # only some providers count the cache as part of the prompt
+            uncached -= cached
+        out.usage(uncached, usage.completion_tokens, cached, "total")
 
 
 def _item(item: Item, out: Transcript) -> None:
-    message, text = item.message, text_of(item.message.content)
+    message = item.message
+    text = text_of(message.content)
     if message.role == "user":
         out.prompt(text)
     elif message.role == "assistant":
         out.reply("" if text == item.conversation_summary else text)
-        listed = item.tool_call_states or filter(None, [item.tool_call_state])
-        states = {state.tool_call_id: state for state in listed}
+        call_states = item.tool_call_states or filter(None, [item.tool_call_state])
+        states = {state.tool_call_id: state for state in call_states}
         for call in message.tool_calls or [state.tool_call for state in states.values() if state.tool_call]:
             _call(call, states.get(call.id) or State(), out)
     elif message.role == "tool":
-        if out.awaited(message.tool_call_id):
+        if out.pending_kind(message.tool_call_id):
             out.result(message.tool_call_id, text)
     elif message.role not in ("system", "thinking"):
         out.unknown(f"message from {message.role}")
@@ -116,32 +118,37 @@ def _item(item: Item, out: Transcript) -> None:
 
 
 def _call(call: chat.ToolCall, state: State, out: Transcript) -> None:
-    text = "\n".join(one.content or "" for one in state.output or ())
+    text = "\n".join(output.content or "" for output in state.output or ())
     if state.status == "generating":
         return
     if is_own_result(text) and (call.function or call).name not in ("Bash", "run_terminal_command"):
         out.tool("", "", call.id, own=True)
     else:
         chat.call(out, call)
-    failed, status = state.status in ("errored", "canceled"), None
-    if out.awaited(call.id) == COMMAND:
-        ending = " ".join(one.status or "" for one in state.output or ())
-        status = tools.exit_in(ending or (text.partition("\n")[0] if failed else ""))
-        status = 0 if status is None and ending == "Command completed" else status
+    failed = state.status in ("errored", "canceled")
+    status = None
+    if out.pending_kind(call.id) == COMMAND:
+        ending = " ".join(output.status or "" for output in state.output or ())
+        status = tools.exit_code_in(ending or (text.partition("\n")[0] if failed else ""))
+        if status is None and ending == "Command completed":
+            status = 0
     if state.output or failed:
         out.result(call.id, text, exit=status, failed=failed)
 
 
 class Server(wiring.Item):
-    """The CLI reads only `config.yaml`. Where there is none, a new one would hide an older `config.json`."""
+    """Peer's entry in a list of MCP servers, in a file that is given a header if Peer creates it.
 
-    def add(self, document: Configuration, fill: Fill) -> None:
-        document.text = document.text or _OWN_FILE
-        super().add(document, fill)
+    The CLI reads only `config.yaml`. That file is never created, since it would hide an older `config.json`.
+    """
 
-    def remove(self, document: Configuration, fill: Fill) -> None:
-        super().remove(document, fill)
-        document.discard(_OWN_FILE, mark=wiring.OWN_MARK)
+    def add(self, config: ConfigText, fill: Fill) -> None:
+        config.text = config.text or _HEADER
+        super().add(config, fill)
+
+    def remove(self, config: ConfigText, fill: Fill) -> None:
+        super().remove(config, fill)
+        config.discard(_HEADER, mark=wiring.OWN_MARK)
 
 
 def _server(*paths: str) -> Server:
@@ -162,6 +169,6 @@ AGENT = Agent(
     name="continue",
     title="Continue",
     stores=("~/.continue", "$CONTINUE_GLOBAL_DIR"),
-    sources=(Document("sessions/*.json", read_session, rewinds=False),),  # the CLI's compaction drops earlier turns
+    formats=(WholeFile("sessions/*.json", read_session, rewinds=False),),  # the CLI's compaction drops earlier turns
     wiring=WIRING,
 )

@@ -8,29 +8,31 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from crdt.sessions import COMMAND
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import copilot_events
 from peer.agents.families.copilot_events import Record
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.documents import Document, each, load, saved_at
+from peer.agents.kit.hook_event import HookReply, When
 from peer.agents.kit.lines import Lines
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, text_of
-from peer.hooks.moment import Answer, When
+from peer.agents.kit.whole_files import WholeFile, decode_each, load, modified_ms
 
 _TITLE = re.compile(r"^(?:name|summary): +['\"]?([^|>\s].*?)['\"]?\s*$", re.M)
 
 
 class Reader(copilot_events.Reader):
-    def pause(self, out: Transcript) -> None:
+    def flush(self, out: Transcript) -> None:
+        if not self.main:
+            return
         with suppress(OSError):
-            if self.main and (found := _TITLE.search(_workspace(out.path)[0].read_text("utf-8", errors="replace"))):
+            workspace = _workspace_files(out.path)[0].read_text("utf-8", errors="replace")
+            if match := _TITLE.search(workspace):
                 out.session(self.main)
-                out.title(found[1])
+                out.title(match[1])
 
 
-def _workspace(path: Path) -> list[Path]:
+def _workspace_files(path: Path) -> list[Path]:
     return [path.with_name("workspace.yaml")]
 
 
@@ -39,7 +41,7 @@ class Outcome(Struct, gc=False):
     log: str | None = None
 
 
-class Shown(Struct, rename="camel", gc=False):
+class TimelineItem(Struct, rename="camel", gc=False):
     type: str
     id: str | None = None
     timestamp: str | float | None = None
@@ -50,8 +52,8 @@ class Shown(Struct, rename="camel", gc=False):
     result: Outcome | None = None
 
 
-class Saved(Struct, rename="camel"):
-    """A session of the first versions. Its timeline has the times, and the prompts as they were typed."""
+class SessionFile(Struct, rename="camel"):
+    """A session as the first versions saved it. Its timeline has the times, and the prompts as they were typed."""
 
     session_id: str
     timeline: list[Raw]
@@ -59,30 +61,33 @@ class Saved(Struct, rename="camel"):
 
 
 def read_saved(path: Path, out: Transcript) -> None:
-    saved: Saved = load(path, Saved)
+    saved: SessionFile = load(path, SessionFile)
     logs = out.store / "session-state"
     if (logs / f"{saved.session_id}.jsonl").exists() or (logs / saved.session_id / "events.jsonl").exists():
         return  # resuming converted it
     out.session(saved.session_id)
     out.model(saved.selected_model)
-    out.time = saved_at(path)
-    for shown in each(saved.timeline, Shown, out):
-        out.time = milliseconds(shown.timestamp) or out.time
-        if shown.type in ("user", "copilot"):
-            (out.prompt if shown.type == "user" else out.reply)(shown.text or "", shown.id)
-        elif shown.type in ("tool_call_requested", "tool_call_completed"):
-            _saved_call(shown, out)
-        elif shown.type not in ("info", "error", "warning", "reasoning"):
-            out.unknown(shown.type)
+    out.time = modified_ms(path)
+    for item in decode_each(saved.timeline, TimelineItem, out):
+        out.time = milliseconds(item.timestamp) or out.time
+        if item.type in ("user", "copilot"):
+            add_message = out.prompt if item.type == "user" else out.reply
+            add_message(item.text or "", item.id)
+        elif item.type in ("tool_call_requested", "tool_call_completed"):
+            _saved_call(item, out)
+        elif item.type not in ("info", "error", "warning", "reasoning"):
+            out.unknown(item.type)
 
 
-def _saved_call(shown: Shown, out: Transcript) -> None:
-    if not out.awaited(shown.call_id):
-        copilot_events.call(shown.name, shown.arguments, shown.call_id, out)
-    if shown.result:
-        text = shown.result.log or ""
-        text, status = copilot_events.ending(text) if out.awaited(shown.call_id) == COMMAND else (text, None)
-        out.result(shown.call_id, text, exit=status, failed=shown.result.type != "success")
+def _saved_call(item: TimelineItem, out: Transcript) -> None:
+    if not out.pending_kind(item.call_id):
+        copilot_events.call(item.name, item.arguments, item.call_id, out)
+    if item.result:
+        text = item.result.log or ""
+        status = None
+        if out.pending_kind(item.call_id) == COMMAND:
+            text, status = copilot_events.split_exit_code(text)
+        out.result(item.call_id, text, exit=status, failed=item.result.type != "success")
 
 
 _EVENTS = {
@@ -97,18 +102,18 @@ _EVENTS = {
 }
 
 
-def _prepared(payload: wiring.Payload) -> wiring.Payload | None:
+def _prepare_payload(payload: wiring.Payload) -> wiring.Payload | None:
     if "hookEventName" in payload or "transcript_path" in payload:  # VS Code runs these too, and has its own
         return None
-    printed = text_of(tools.fields_of(payload.get("toolResult")).get("textResultForLlm"))
+    output = text_of(tools.fields_of(payload.get("toolResult")).get("textResultForLlm"))
     call = tools.fields_of(next(iter(payload.get("toolCalls") or ()), None))  # newer versions ask about several
     prepared = {"toolName": call.get("name"), "toolArgs": call.get("args"), **payload}
     if parent := payload.get("parentAgentId"):
         prepared |= {"sessionId": parent, "agent_id": payload.get("agentId")}
-    return prepared | {"exit_code": copilot_events.ending(printed)[1]}
+    return prepared | {"exit_code": copilot_events.split_exit_code(output)[1]}
 
 
-def _reply(answer: Answer) -> object:
+def _format_reply(answer: HookReply) -> object:
     if answer.refusal:
         return {"permissionDecision": "deny", "permissionDecisionReason": answer.refusal}
     return {"additionalContext": answer.context}
@@ -124,17 +129,18 @@ def _hooks(path: str) -> tuple[wiring.Part, ...]:
 
 WIRING = wiring.Wiring(
     home=("$COPILOT_HOME", "~/.copilot"),
+    instructions=("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md"),
     programs=("copilot",),
     parts=(wiring.mcp("mcp-config.json", type="local", tools=["*"]), *_hooks("hooks/peer.json"), wiring.skill()),
     project_parts=(*_hooks(".github/hooks/peer.json"), wiring.PROJECT_SKILL),
     dialect=wiring.Dialect(
         _EVENTS,
-        speaks=("userPromptSubmitted", "postToolUse", "postToolUseFailure"),
-        reply=_reply,
-        prepare=_prepared,
-        summary=b'"type":"session.compaction_complete"',
+        context_events=("userPromptSubmitted", "postToolUse", "postToolUseFailure"),
+        reply=_format_reply,
+        prepare=_prepare_payload,
+        compaction_marker=b'"type":"session.compaction_complete"',
     ),
-    start=("copilot", "--interactive", "{prompt}"),
+    start=("copilot", "--add-dir", "{folder}", "--interactive", "{prompt}"),
     resume=("copilot", "--resume={id}"),
     checked=wiring.Checked.CLIENT,
 )
@@ -143,10 +149,10 @@ AGENT = Agent(
     name="copilot",
     title="Copilot CLI",
     stores=("~/.copilot", "$COPILOT_HOME"),
-    sources=(
-        Lines("session-state/*/events.jsonl", Record, Reader, companions=_workspace, shared_depth=1),
+    formats=(
+        Lines("session-state/*/events.jsonl", Record, Reader, companions=_workspace_files, shared_depth=1),
         Lines("session-state/*.jsonl", Record, Reader),
-        Document("history-session-state/session_*.json", read_saved),
+        WholeFile("history-session-state/session_*.json", read_saved),
     ),
     wiring=WIRING,
 )

@@ -9,14 +9,13 @@ from typing import Any
 from msgspec import Struct
 
 from crdt.sessions import COMMAND
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.databases import Database, decoded
-from peer.agents.kit.documents import load_optional
+from peer.agents.kit.databases import Database, decode_rows
+from peer.agents.kit.hook_event import HookReply, When
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds
-from peer.hooks.moment import Answer, When
+from peer.agents.kit.whole_files import load_optional
 
 _EXIT = re.compile(r"(?:^|\n)Exit code (-?\d{1,10})$")
 _UNTITLED = "New Session", "Untitled Session"
@@ -52,7 +51,7 @@ class Projects(Struct):
 
 
 def markers(db: sqlite3.Connection) -> sqlite3.Cursor:
-    """Times are whole seconds, so a message that was finished within one shows only in the count."""
+    """Return the change markers. They count finished messages too, since Crush's times are whole seconds."""
     return db.execute(
         "SELECT s.id, s.title, s.completion_tokens, count(m.rowid), max(m.updated_at), count(m.finished_at)"
         " FROM sessions AS s LEFT JOIN messages AS m ON m.session_id = s.id"
@@ -67,7 +66,7 @@ def read_session(db: sqlite3.Connection, id: str, out: Transcript) -> None:
     out.parent(session.get("parent_session_id"), "subagent")
     out.title(None if session["title"] in _UNTITLED else session["title"])
     query = "SELECT * FROM messages WHERE session_id = ? ORDER BY created_at, rowid"
-    for row, parts in decoded(db.execute(query, (id,)), "parts", list[Part], out):
+    for row, parts in decode_rows(db.execute(query, (id,)), "parts", list[Part], out):
         message = dict(row)
         out.time = milliseconds(message["created_at"])
         text = "\n".join(part.data.text or "" for part in parts if part.type == "text")
@@ -99,37 +98,43 @@ def _part(kind: str, data: Data, out: Transcript) -> None:
 
 
 def _result(data: Data, out: Transcript) -> None:
-    id, text, status = data.tool_call_id, data.content or "", None
-    if out.awaited(id) == COMMAND and "\n\n<cwd>" in text:  # older versions leave a result's name empty
+    id = data.tool_call_id
+    text = data.content or ""
+    status = None
+    if out.pending_kind(id) == COMMAND and "\n\n<cwd>" in text:  # older versions leave a result's name empty
         text = text.rpartition("\n\n<cwd>")[0].rstrip("\n")
-    if not out.awaited(id):  # its call was cut off before it was saved
+    if not out.pending_kind(id):  # its call was cut off before it was saved
         out.tool(data.name, "", id)
-    if out.awaited(id) == COMMAND and not data.is_error:
-        if found := _EXIT.search(text):
-            text, status = text[: found.start()], int(found[1])
+    if out.pending_kind(id) == COMMAND and not data.is_error:
+        if match := _EXIT.search(text):
+            text = text[: match.start()]
+            status = int(match[1])
         elif not text.endswith("Command was aborted before completion") and "Background shell" not in text[:200]:
             status = 0
     out.result(id, text, exit=status, failed=data.is_error)
 
 
-def _listed(folder: Path) -> list[Project]:
+def _listed_projects(folder: Path) -> list[Project]:
     return (load_optional(folder / "projects.json", Projects) or Projects()).projects
 
 
 def _project_of(folder: Path) -> str | None:
     if folder.name == ".crush":
         return str(folder.parent)
-    lists = [*AGENT.outline.stores_named_by(os.environ), *AGENT.outline.home_stores()]
-    return next((one.path for store in lists for one in _listed(store) if Path(one.data_dir) == folder), None)
+    for store in [*AGENT.outline.stores_named_by(os.environ), *AGENT.outline.home_stores()]:
+        for project in _listed_projects(store):
+            if Path(project.data_dir) == folder:
+                return project.path
+    return None
 
 
-def _reply(answer: Answer) -> object:
-    """Never `allow`, which would skip the person's own permission prompt."""
-    said = {"decision": "deny", "reason": answer.refusal} if answer.refusal else {"context": answer.context}
-    return {"version": 1, **said}
+def _format_reply(answer: HookReply) -> object:
+    """Format a reply. It never says `allow`, which would skip the person's own permission prompt."""
+    fields = {"decision": "deny", "reason": answer.refusal} if answer.refusal else {"context": answer.context}
+    return {"version": 1, **fields}
 
 
-def _wired(settings: str | tuple[str, ...]) -> tuple[wiring.Part, ...]:
+def _wiring_parts(settings: str | tuple[str, ...]) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp(settings, ("mcp", "peer"), type="stdio"),
         wiring.Item(wiring.Role.HOOKS, settings, ("hooks", "PreToolUse"), {"command": "{hook}", "timeout": 10}),
@@ -138,13 +143,24 @@ def _wired(settings: str | tuple[str, ...]) -> tuple[wiring.Part, ...]:
 
 WIRING = wiring.Wiring(
     home=("$CRUSH_GLOBAL_CONFIG", "$XDG_CONFIG_HOME/crush", "~/.config/crush"),
+    instructions=(
+        "AGENTS.md",
+        "CRUSH.md",
+        "CRUSH.local.md",
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        "GEMINI.md",
+        ".cursorrules",
+        ".cursor/rules/**/*",
+        ".github/copilot-instructions.md",
+    ),
     programs=("crush",),
-    parts=(*_wired("crush.json"), wiring.SHARED_SKILL),
-    project_parts=(*_wired((".crush.json", "crush.json")), wiring.PROJECT_SKILL),
+    parts=(*_wiring_parts("crush.json"), wiring.SHARED_SKILL),
+    project_parts=(*_wiring_parts((".crush.json", "crush.json")), wiring.PROJECT_SKILL),
     dialect=wiring.Dialect(
         {"PreToolUse": When.BEFORE_TOOL},
-        speaks=("PreToolUse",),
-        reply=_reply,
+        context_events=("PreToolUse",),
+        reply=_format_reply,
         prepare=lambda payload: {"hook_event_name": payload.get("event"), **payload},
     ),
     start=("crush", "run", "{prompt}"),
@@ -156,7 +172,7 @@ AGENT = Agent(
     name="crush",
     title="Crush",
     stores=("~/.local/share/crush", "$XDG_DATA_HOME/crush", "$CRUSH_GLOBAL_DATA", "{project}/.crush"),
-    listed_stores=lambda store: [Path(project.path, project.data_dir) for project in _listed(store)],
-    sources=(Database("crush.db", markers, read_session),),
+    listed_stores=lambda store: [Path(project.path, project.data_dir) for project in _listed_projects(store)],
+    formats=(Database("crush.db", markers, read_session),),
     wiring=WIRING,
 )

@@ -1,4 +1,4 @@
-"""Cursor: the editor's state, the CLI's transcripts, and the CLI's store, which alone has what its tools printed."""
+"""Cursor: the editor's database, the CLI's transcripts, and the CLI's `store.db`, which alone has its tools' output."""
 
 import os
 import re
@@ -16,16 +16,15 @@ import msgspec
 from msgspec import Struct
 
 from crdt.sessions import COMMAND
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import cursor_editor
 from peer.agents.kit import editors, tools
-from peer.agents.kit.agent import Agent
 from peer.agents.kit.databases import Database, connect
-from peer.agents.kit.documents import Document, each, load_optional, saved_at
-from peer.agents.kit.lines import MISSHAPEN, records
+from peer.agents.kit.hook_event import HookReply, When
+from peer.agents.kit.lines import SHAPE_ERRORS, records
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, parse, text_of
-from peer.hooks.moment import Answer, When
+from peer.agents.kit.whole_files import WholeFile, decode_each, load_optional, modified_ms
 
 _QUERY = re.compile(r"<user_query>(.*)</user_query>", re.S)
 _ADDED = re.compile(r"\s*<[a-z_]+>")
@@ -69,33 +68,37 @@ class Chat(Struct, rename="camel"):
     last_used_model: str | None = None
 
 
-class Names:
-    """Ids made from content, so that the transcript and the store, which have none in common, give the same."""
+class ContentIds:
+    """Makes event ids from content. The transcript and the store share no ids, and must give the same events."""
 
     def __init__(self, session: str) -> None:
-        self._session, self._seen = session, Counter[int]()
+        self._session = session
+        self._seen = Counter[int]()
 
     def __call__(self, *content: object) -> str:
-        self._seen[checksum := crc32(msgspec.json.encode(content, order="sorted"))] += 1
+        checksum = crc32(msgspec.json.encode(content, order="sorted"))
+        self._seen[checksum] += 1
         return f"cursor {self._session} {checksum:010} {self._seen[checksum]}"
 
 
 def read_transcript(path: Path, out: Transcript) -> None:
-    id, users = path.stem, [*AGENT.outline.home_stores(), *AGENT.outline.stores_named_by(os.environ)]
-    if any(cursor_editor.holds(user, id) for user in users if user.name == "User"):
-        return
-    messages = list(_plain(path, out) if path.suffix == ".txt" else records(path, Message, out))
+    id = path.stem
+    folders = [*AGENT.outline.home_stores(), *AGENT.outline.stores_named_by(os.environ)]
+    if any(cursor_editor.has_chat(folder, id) for folder in folders if folder.name == "User"):
+        return  # it is read from the editor's database
+    messages = list(_plain_messages(path, out) if path.suffix == ".txt" else records(path, Message, out))
     store = next(out.store.glob(f"chats/*/{escape(id)}/store.db"), None)
-    chat, stored = Chat(), list[Message]()
+    chat = Chat()
+    stored: list[Message] = []
     if store:
-        with suppress(OSError, sqlite3.Error, *MISSHAPEN), closing(connect(store)) as db:
-            chat, stored = _stored(db, out)
+        with suppress(OSError, sqlite3.Error, *SHAPE_ERRORS), closing(connect(store)) as db:
+            chat, stored = _load_chat(db, out)
     out.session(id)
     if path.parent.name == "subagents":
         out.parent(path.parent.parent.name, "subagent")
-    project = next((one.parent for one in path.parents if one.name == "agent-transcripts"), path.parent)
+    project = next((ancestor.parent for ancestor in path.parents if ancestor.name == "agent-transcripts"), path.parent)
     out.place((store and _cwd(store)) or _folder_of(project, messages))
-    _write(chat, messages, _results(id, stored), out)
+    _write_messages(chat, messages, _results(id, stored), out)
 
 
 def markers(db: sqlite3.Connection) -> sqlite3.Cursor:
@@ -105,35 +108,46 @@ def markers(db: sqlite3.Connection) -> sqlite3.Cursor:
 def read_store(db: sqlite3.Connection, key: str, out: Transcript) -> None:
     id = out.path.parent.name
     if not any(out.store.glob(f"projects/*/agent-transcripts/**/{escape(id)}.jsonl")):
-        chat, messages = _stored(db, out)
+        chat, messages = _load_chat(db, out)
         out.session(id)
-        named = (re.search("^Workspace Path: (.+)", one.text or "", re.M) for two in messages[:3] for one in two.blocks)
-        out.place(_cwd(out.path) or next((found[1] for found in named if found), None) or _hashed(out.path, messages))
-        _write(chat, messages, _results(id, messages), out)
+        out.place(_cwd(out.path) or _workspace_in(messages[:3]) or _folder_by_hash(out.path, messages))
+        _write_messages(chat, messages, _results(id, messages), out)
 
 
-def _stored(db: sqlite3.Connection, out: Transcript) -> tuple[Chat, list[Message]]:
+def _workspace_in(messages: list[Message]) -> str | None:
+    for message in messages:
+        for block in message.blocks:
+            if match := re.search("^Workspace Path: (.+)", block.text or "", re.M):
+                return match[1]
+    return None
+
+
+def _load_chat(db: sqlite3.Connection, out: Transcript) -> tuple[Chat, list[Message]]:
     def blob(id: str) -> bytes:
         row = db.execute("SELECT CAST(data AS BLOB) FROM blobs WHERE id = ?", (id,)).fetchone()
         return row[0] if row else b""
 
     chat: Chat = parse(bytes.fromhex(db.execute("SELECT value FROM meta WHERE key = '0'").fetchone()[0]), Chat)
-    if not (root := blob(chat.latest_root_blob_id)) and chat.latest_root_blob_id:
+    root = blob(chat.latest_root_blob_id)
+    if not root and chat.latest_root_blob_id:
         out.skip("chat whose messages are missing")
     blobs = (blob(id.hex()) for id in re.findall(re.escape(_MESSAGE_ID) + b"(.{32})", root, re.S))
-    return chat, list(each((one for one in blobs if one.startswith(b"{")), Message, out))
+    return chat, list(decode_each((data for data in blobs if data.startswith(b"{")), Message, out))
 
 
 def _results(session: str, messages: list[Message]) -> dict[str, Any]:
-    blocks, names = [block for message in messages for block in message.blocks], Names(session)
-    calls = {block.tool_call_id: names(block.tool_name, block.args) for block in blocks if block.type == "tool-call"}
+    """Return each tool's result by the id of its call."""
+    blocks = [block for message in messages for block in message.blocks]
+    id_of = ContentIds(session)
+    calls = {block.tool_call_id: id_of(block.tool_name, block.args) for block in blocks if block.type == "tool-call"}
     return {calls.get(block.tool_call_id, ""): block.result for block in blocks if block.type == "tool-result"}
 
 
-def _write(chat: Chat, messages: Iterable[Message], results: dict[str, Any], out: Transcript) -> None:
+def _write_messages(chat: Chat, messages: Iterable[Message], results: dict[str, Any], out: Transcript) -> None:
     out.title(None if chat.name == "New Agent" else chat.name)
     out.model(chat.last_used_model)
-    out.time, names = milliseconds(chat.created_at) or saved_at(out.path), Names(out.session_id)
+    out.time = milliseconds(chat.created_at) or modified_ms(out.path)
+    id_of = ContentIds(out.session_id)
     for message in messages:
         if message.role not in ("user", "assistant", "tool", "system") and not message.type.startswith("turn_"):
             out.unknown(message.role or message.type or "without a type")
@@ -141,37 +155,45 @@ def _write(chat: Chat, messages: Iterable[Message], results: dict[str, Any], out
             text = block.text or ""
             if block.type == "text" and message.role == "user":
                 out.time = _time(text) or out.time
-                text = query[1] if (query := _QUERY.search(text)) else "" if _ADDED.match(text) else text
-                out.prompt(text, names("user", text.strip()))
+                if query := _QUERY.search(text):
+                    text = query[1]
+                elif _ADDED.match(text):
+                    text = ""
+                out.prompt(text, id_of("user", text.strip()))
             elif block.type == "text":
-                text = text.replace("[REDACTED]", "").strip()  # in place of thinking
-                out.reply(text, names("assistant", text))
+                text = text.replace("[REDACTED]", "").strip()  # Cursor puts this in place of thinking
+                out.reply(text, id_of("assistant", text))
             elif block.type in ("tool_use", "tool-call"):
-                name, arguments = block.name or block.tool_name or "", block.input or block.args
-                tools.call(out, name, arguments, id := names(name, arguments))
+                name = block.name or block.tool_name or ""
+                arguments = block.input or block.args
+                id = id_of(name, arguments)
+                tools.call(out, name, arguments, id)
                 if id in results:
                     _result(id, text_of(results[id]), out)
 
 
 def _result(id: str, text: str, out: Transcript) -> None:
-    if out.awaited(id) == COMMAND and (ended := _STATUS.match(text)):
+    if out.pending_kind(id) == COMMAND and (ended := _STATUS.match(text)):
         out.result(id, text[ended.end() :] if ended[2] is None else ended[2], exit=int(ended[1]))
     else:
         out.result(id, text, failed=text.startswith(("Error", "Rejected")))
 
 
 def _time(text: str) -> int:
-    if not (found := _TIME.search(text)):
+    """Return the time in a prompt's `<timestamp>` element, or 0."""
+    match = _TIME.search(text)
+    if not match:
         return 0
-    month, day, year, hour, minute, half, sign, hours, minutes = found.groups("")
+    month, day, year, hour, minute, half, sign, hours, minutes = match.groups("")
     date = f"{year}-{_MONTHS.find(month) // 3 + 1:02}-{day:0>2}"
-    clock = f"{int(hour[-2:]) % 12 + 12 * (half == 'P'):02}:{minute}"
+    hour_of_day = int(hour[-2:]) % 12 + (12 if half == "P" else 0)
+    clock = f"{hour_of_day:02}:{minute}"
     return milliseconds(f"{date}T{clock}{sign or '+'}{hours:0>2}:{minutes:0>2}")
 
 
-def _plain(path: Path, out: Transcript) -> Iterator[Message]:
+def _plain_messages(path: Path, out: Transcript) -> Iterator[Message]:
     """Read the oldest form, in which a marker opens each piece, and a call's arguments are indented lines."""
-    pieces: list[tuple[str, str, str, list[str]]] = []
+    pieces: list[tuple[str, str, str, list[str]]] = []  # a role, a kind, a tool's name and the lines
     for line in records(path, str, out):
         if marker := _PLAIN.fullmatch(line.rstrip()):
             pieces.append((marker[1] or "assistant", marker[2] or "", marker[3] or "", []))
@@ -194,17 +216,19 @@ def _cwd(store: Path) -> str:
 
 
 def _folder_of(project: Path, messages: list[Message]) -> str | None:
-    """A project's name is its path with every odd character lost. Find a folder that would have got that name."""
+    """Find a project's folder from its slug, which is its path with dashes for all but letters and digits."""
     if trusted := text_of((load_optional(project / ".workspace-trusted", dict) or {}).get("workspacePath")):
         return trusted
-    used = (folder for folder in _folders_used(messages) if _slug(folder) == project.name)
-    return next(used, None) or next(_on_disk(Path("/"), project.name), None)
+    mentioned = (folder for folder in _folders_used(messages) if _slug(folder) == project.name)
+    return next(mentioned, None) or next(_folders_on_disk(Path("/"), project.name), None)
 
 
-def _hashed(store: Path, messages: list[Message]) -> str | None:
-    """The first versions name a chat's folder only by its MD5 sum."""
-    sums = ((md5(one.encode(), usedforsecurity=False).hexdigest(), one) for one in _folders_used(messages))
-    return next((folder for name, folder in sums if name == store.parent.parent.name), None)
+def _folder_by_hash(store: Path, messages: list[Message]) -> str | None:
+    """Find a chat's folder from the MD5 sum of its path, which is all that the first versions recorded."""
+    for folder in _folders_used(messages):
+        if md5(folder.encode(), usedforsecurity=False).hexdigest() == store.parent.parent.name:
+            return folder
+    return None
 
 
 def _folders_used(messages: list[Message]) -> Iterator[str]:
@@ -214,13 +238,15 @@ def _folders_used(messages: list[Message]) -> Iterator[str]:
                 yield from map(str, (path, *PurePosixPath(path).parents))
 
 
-def _on_disk(top: Path, slug: str) -> Iterator[str]:
+def _folders_on_disk(top: Path, slug: str) -> Iterator[str]:
+    """Yield the folders under `top` whose paths have this slug."""
     with suppress(OSError):
         for folder in top.iterdir():
-            if slug == (own := _slug(str(folder))):
+            folder_slug = _slug(str(folder))
+            if slug == folder_slug:
                 yield str(folder)
-            elif _slug(folder.name) and slug.startswith(f"{own}-"):
-                yield from _on_disk(folder, slug)
+            elif _slug(folder.name) and slug.startswith(f"{folder_slug}-"):
+                yield from _folders_on_disk(folder, slug)
 
 
 def _slug(path: str) -> str:
@@ -233,30 +259,30 @@ _EVENTS = {
     "preToolUse": When.BEFORE_TOOL,
     "postToolUse": When.AFTER_TOOL,
     "postToolUseFailure": When.FAILURE,
-    "preCompact": When.AFTER_COMPACTION,  # nothing comes after it, and what it finds waits for the next tool
+    "preCompact": When.AFTER_COMPACTION,  # no event follows compaction; the context waits for the next tool
     "stop": When.STOP,
     "sessionEnd": When.END,
 }
 
 
-def _prepared(payload: wiring.Payload) -> wiring.Payload:
-    printed = tools.fields_of(payload.get("tool_output"))
+def _prepare_payload(payload: wiring.Payload) -> wiring.Payload:
+    output = tools.fields_of(payload.get("tool_output"))
     return {
         **payload,
         "cwd": payload.get("cwd") or next(iter(payload.get("workspace_roots") or ()), ""),
-        "tool_output": {"output": printed.get("input"), **printed},
+        "tool_output": {"output": output.get("input"), **output},
         "error": payload.get("error_message"),
-        "exit_code": printed.get("exitCode"),
+        "exit_code": output.get("exitCode"),
     }
 
 
-def _reply(answer: Answer) -> object:
+def _format_reply(answer: HookReply) -> object:
     if answer.refusal:
         return {"permission": "deny", "user_message": answer.refusal, "agent_message": answer.refusal}
     return {"additional_context": answer.context}
 
 
-def _wired(folder: str) -> tuple[wiring.Part, ...]:
+def _wiring_parts(folder: str) -> tuple[wiring.Part, ...]:
     hooks, hook = f"{folder}hooks.json", {"command": "{hook}", "timeout": 10}
     return (
         wiring.mcp(f"{folder}mcp.json"),
@@ -267,10 +293,13 @@ def _wired(folder: str) -> tuple[wiring.Part, ...]:
 
 WIRING = wiring.Wiring(
     home=("$CURSOR_CONFIG_DIR", "~/.cursor"),
+    instructions=("AGENTS.md", "CLAUDE.md", ".cursor/rules/**/*.mdc", ".cursorrules"),
     programs=("cursor-agent", "cursor"),
-    parts=(*_wired(""), wiring.SHARED_SKILL),
-    project_parts=(*_wired(".cursor/"), wiring.PROJECT_SKILL),
-    dialect=wiring.Dialect(_EVENTS, speaks=("sessionStart", "postToolUse"), reply=_reply, prepare=_prepared),
+    parts=(*_wiring_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_wiring_parts(".cursor/"), wiring.PROJECT_SKILL),
+    dialect=wiring.Dialect(
+        _EVENTS, context_events=("sessionStart", "postToolUse"), reply=_format_reply, prepare=_prepare_payload
+    ),
     start=("cursor-agent", "{prompt}"),
     resume=("cursor-agent", "--resume", "{id}"),
     checked=wiring.Checked.SAMPLE,
@@ -280,10 +309,10 @@ AGENT = Agent(
     name="cursor",
     title="Cursor",
     stores=("~/.cursor", "$CURSOR_CONFIG_DIR", "~/.config/cursor", *editors.user_folders(["Cursor"])),
-    sources=(
+    formats=(
         Database(cursor_editor.STATE, cursor_editor.markers, cursor_editor.read_chat),
-        Document("projects/*/agent-transcripts/**/*.jsonl", read_transcript, shared_depth=3, rewinds=False),
-        Document("projects/*/agent-transcripts/*.txt", read_transcript, rewinds=False),
+        WholeFile("projects/*/agent-transcripts/**/*.jsonl", read_transcript, shared_depth=3, rewinds=False),
+        WholeFile("projects/*/agent-transcripts/*.txt", read_transcript, rewinds=False),
         Database("chats/*/*/store.db", markers, read_store, shared_depth=2, rewinds=False),
     ),
     wiring=WIRING,

@@ -9,17 +9,15 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from crdt.sessions import COMMAND, EDIT, READ
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.choices import ChosenLines
-from peer.agents.kit.lines import LineReader
+from peer.agents.kit.lines import FilteredLines, LineReader
 from peer.agents.kit.rewinds import reread
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, parse, text_of
 
 _NULL = Raw(b"null")
-_GENERATION = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(?:\.zstd)?")
+_VERSIONED_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(?:\.zstd)?")
 _EXIT = re.compile(r"\n?\[exit code: (-?\d{1,10})\]\s*$")
 _NO_STATUS = re.compile(r"\[(?:killed by signal|timed out)[^\n]*\]\s*$")
 _STREAMED = "assistant/chunk", "text-chunks", "reasoning-chunks", "tool-call-chunks"
@@ -60,7 +58,7 @@ class Usage(Struct, rename="camel", gc=False):
 
 
 class Data(Message, rename="camel", gc=False):
-    """What the events that make up the conversation carry. A person's message is the data itself."""
+    """The data of an event in the conversation. A person's message is the data itself, and others are in `message`."""
 
     message: Message | None = None
     usage: Usage | None = None
@@ -91,30 +89,32 @@ class Reader(LineReader):
     streaming: int | None = None  # the first record of a reply that has not been given whole yet
 
     def feed(self, record: Record, out: Transcript) -> None:
-        kind, number = record.type, self.number
+        kind = record.type
+        number = self.number
         self.number += 1
         if kind in _STREAMED:
             if self.streaming is None:
-                self.streaming, vars(self)["streamed"] = number, []
+                self.streaming = number
+                vars(self)["streamed"] = []
             vars(self).get("streamed", []).append(record)
             return
         if kind == "session":
-            _begin(record, out)
+            _start_session(record, out)
         elif not out.session_id:
             out.session(out.path.parent.name)
         out.time = milliseconds(record.time) or out.time
         if kind in ("assistant/message", "llm/retry"):
             self.streaming = None
-        elif kind in ("step/end", "turn/end") and self.streaming is not None:  # it was broken off
+        elif kind in ("step/end", "turn/end") and self.streaming is not None:  # the reply was interrupted
             streamed = vars(self).get("streamed") or reread(out.path, Record, self.streaming, number)
             self.streaming = None
             out.reply("".join(map(_streamed_text, streamed)), _id(Data(), record))
-        # What replaces earlier events is for the model; the originals stay.
+        # A record that replaces earlier ones only changes the model's context, so the originals are kept.
         if not isinstance(record.surface_op, dict):
             _event(record, out)
 
 
-def _begin(header: Record, out: Transcript) -> None:
+def _start_session(header: Record, out: Transcript) -> None:
     out.session(header.id or out.path.parent.name)
     out.place(header.cwd)
     out.time = milliseconds(header.created_at)
@@ -131,7 +131,7 @@ def _event(record: Record, out: Transcript) -> None:
 
 
 def _id(message: Message, record: Record) -> str | None:
-    """Sequence numbers change when a session is written in a newer format; ids and times do not."""
+    """Return a message's id, or else its time. Sequence numbers would change when the format is upgraded."""
     return message.id or (f"{record.time}" if record.time else None)
 
 
@@ -157,9 +157,9 @@ def _assistant(data: Data, record: Record, out: Transcript) -> None:
     out.model(message.source.model if message.source else None)
     out.thinking("".join(block.text or "" for block in message.content if block.type == "reasoning"))
     out.reply(_text(message), _id(message, record))
-    if used := data.usage:
-        fresh = (used.input_tokens or 0) + (used.cache_write_tokens or 0)
-        out.usage(fresh, used.output_tokens, used.cache_read_tokens, _id(message, record))
+    if usage := data.usage:
+        uncached = (usage.input_tokens or 0) + (usage.cache_write_tokens or 0)
+        out.usage(uncached, usage.output_tokens, usage.cache_read_tokens, _id(message, record))
 
 
 def _call(data: Data, record: Record, out: Transcript) -> None:
@@ -172,12 +172,15 @@ def _call(data: Data, record: Record, out: Transcript) -> None:
 def _result(data: Data, record: Record, out: Transcript) -> None:
     message = data.message or data
     id = (message.source and message.source.call_id) or message.tool_call_id or data.call_id or data.sub_call_id
-    kind, failed = out.awaited(id), bool(message.is_error) or any(block.is_error for block in message.content)
+    kind = out.pending_kind(id)
+    failed = bool(message.is_error) or any(block.is_error for block in message.content)
     if kind in (READ, EDIT) and not failed:
         return out.result(id)
-    text, status = text_of([block.text or parse(block.content) for block in message.content]), None
-    if kind == COMMAND and (found := _EXIT.search(text, max(len(text) - 40, 0))):
-        text, status = text[: found.start()], int(found[1])
+    text = text_of([block.text or parse(block.content) for block in message.content])
+    status = None
+    if kind == COMMAND and (match := _EXIT.search(text, max(len(text) - 40, 0))):
+        text = text[: match.start()]
+        status = int(match[1])
     elif kind == COMMAND and not failed and not text.startswith("started background"):
         failed = bool(_NO_STATUS.search(text, max(len(text) - 80, 0)))
         status = None if failed else 0
@@ -185,7 +188,7 @@ def _result(data: Data, record: Record, out: Transcript) -> None:
 
 
 def _dispatched(data: Data, record: Record, out: Transcript) -> None:
-    """A tool that the model's own program called."""
+    """Record a tool that the model's own program called. One record has both the call and its result."""
     _call(data, record, out)
     _result(data, record, out)
 
@@ -203,14 +206,15 @@ _WRITERS: dict[str, Callable[[Data, Record, Transcript], None]] = {
 
 
 def _is_latest(path: Path) -> bool:
-    """Opening an old session writes all of it again in the current format, beside the old file."""
-    if not (own := _GENERATION.fullmatch(path.name)):
+    """Return whether no newer version of a log is beside it. Opening an old session rewrites it in a new file."""
+    own = _VERSIONED_NAME.fullmatch(path.name)
+    if not own:
         return True
-    others = filter(None, (_GENERATION.fullmatch(other.name) for other in path.parent.iterdir()))
+    others = filter(None, (_VERSIONED_NAME.fullmatch(other.name) for other in path.parent.iterdir()))
     return all(int(other[1] or 0) <= int(own[1] or 0) for other in others)
 
 
-def _row(role: wiring.Role, id: str, **fields: object) -> wiring.Part:
+def _patch_row(role: wiring.Role, id: str, **fields: object) -> wiring.Part:
     return wiring.Item(role, "cordis.patch.yml", (), {"insert": [{"id": id, **fields}]}, mark=id)
 
 
@@ -226,14 +230,15 @@ _MANIFEST = {
 
 WIRING = wiring.Wiring(
     home=("$DSH_HOME", "~/.dsh"),
+    instructions=("AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md", "~/.dsh/AGENTS.md"),
     programs=("dsh",),
     parts=(
         # The files come first, since a row that names a missing one stops the harness.
         wiring.plugin(f"{_PACKAGE}/index.mjs", "dsh.js", "dsh-checkpoints.js"),
         wiring.File(wiring.Role.HOOKS, f"{_PACKAGE}/tab.js", (Path(wiring.__file__).parent / "plugins/dsh-tab.js",)),
         wiring.File(wiring.Role.HOOKS, f"{_PACKAGE}/package.json", _MANIFEST),
-        _row(wiring.Role.HOOKS, "peer-hooks", name="dsh-peer"),
-        _row(
+        _patch_row(wiring.Role.HOOKS, "peer-hooks", name="dsh-peer"),
+        _patch_row(
             wiring.Role.MCP,
             "peer-mcp",
             name="@deepseek-ai/dsh-mcp-client",
@@ -241,7 +246,7 @@ WIRING = wiring.Wiring(
         ),
         wiring.SHARED_SKILL,
     ),
-    dialect=replace(wiring.PLUGIN, cap=500_000),  # the harness has no cap, so `dsh.budget` decides
+    dialect=replace(wiring.PLUGIN, max_context_bytes=500_000),  # the harness has no cap, so `dsh.budget` decides
     start=("dsh", "--profile", "headless", "{prompt}"),  # sessions are reopened only in its web page
     checked=wiring.Checked.CLIENT,
 )
@@ -250,9 +255,9 @@ AGENT = Agent(
     name="dsh",
     title="DeepSeek Harness",
     stores=("~/.dsh", "$DSH_HOME"),
-    sources=(
-        ChosenLines("sessions/*/*/session*.jsonl.zstd", Record, Reader, _is_latest, shared_depth=2),
-        ChosenLines("sessions/*/*/session*.jsonl", Record, Reader, _is_latest, shared_depth=2),
+    formats=(
+        FilteredLines("sessions/*/*/session*.jsonl.zstd", Record, Reader, _is_latest, shared_depth=2),
+        FilteredLines("sessions/*/*/session*.jsonl", Record, Reader, _is_latest, shared_depth=2),
     ),
     wiring=WIRING,
 )

@@ -8,16 +8,15 @@ from zlib import crc32
 
 from msgspec import Struct, field
 
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import genai
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.copies import Copy, Written, as_lines, iso
-from peer.agents.kit.documents import Document, load, load_optional
+from peer.agents.kit.hook_event import HookReply, When
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, peel, text_of
-from peer.hooks.moment import Answer, When
+from peer.agents.kit.transcript_writer import SessionCopy, WrittenSession, iso_time, json_lines
+from peer.agents.kit.values import milliseconds, split_tags, text_of
+from peer.agents.kit.whole_files import WholeFile, load, load_optional
 
 _ENDED = frozenset(("success", "error", "cancelled"))
 _ACKNOWLEDGEMENTS = "Got it. Thanks for the additional context!", "Got it. Thanks for the context!"
@@ -65,7 +64,7 @@ class Record(Struct, rename="camel", gc=False):
 
     set: "Record | None" = field(default=None, name="$set")
     rewind_to: str | None = field(default=None, name="$rewindTo")
-    patch: Any = field(default=None, name="$patch")  # trims the model's context; what was said stands
+    patch: Any = field(default=None, name="$patch")  # only trims the model's context, so it is ignored
 
 
 class Projects(Struct):
@@ -74,9 +73,9 @@ class Projects(Struct):
 
 class Reader(RewindingReader):
     subagent: bool = False
-    seen: dict[int, int] = field(default_factory=dict)  # checksums of each piece written out: its name, its content
+    seen: dict[int, int] = field(default_factory=dict)  # for each piece written, checksums of its name and content
 
-    mark = b'"$rewindTo"'
+    rewind_marker = b'"$rewindTo"'
 
     def find_undone(self, records: Iterable[Record]) -> set[str]:
         live: dict[str, None] = {}
@@ -90,23 +89,24 @@ class Reader(RewindingReader):
                 undone.add(live.popitem()[0])
         return undone
 
-    def take(self, record: Record, undone: set[str], out: Transcript) -> None:
+    def read_record(self, record: Record, undone: set[str], out: Transcript) -> None:
         if not out.session_id:
-            self._begin(record, out)
+            self._start_session(record, out)
         if record.type:
-            if record.id not in undone:
-                self._message(record, out)
+            out.is_rewound = record.id in undone
+            self._message(record, out)
         elif header := record.set or (record if record.session_id or record.messages else None):
             if header.summary and not self.subagent:  # a subagent's summary is its result
                 out.title(header.summary)
             for message in header.messages or ():
                 # A list that replaces the history repeats earlier messages, shortened to fit the context.
-                if message.id not in undone and _checksum(f"{message.id} text") not in self.seen:
+                if _checksum(f"{message.id} text") not in self.seen:
+                    out.is_rewound = message.id in undone
                     self._message(message, out)
         elif record.rewind_to is None and record.patch is None:
             out.unknown("without a type")
 
-    def _begin(self, header: Record, out: Transcript) -> None:
+    def _start_session(self, header: Record, out: Transcript) -> None:
         out.session(header.session_id or out.path.stem)
         folder = out.path.parent
         self.subagent = header.kind == "subagent"
@@ -116,7 +116,10 @@ class Reader(RewindingReader):
         out.place(_project_root(folder.parent, header))
 
     def _is_new(self, message: Record, piece: str, content: str = "") -> bool:
-        """A message is written again whenever it gains something."""
+        """Return whether a piece of a message is new or changed, and remember it.
+
+        Gemini CLI writes the whole message again whenever it gains a piece.
+        """
         key, value = _checksum(f"{message.id} {piece}"), _checksum(content)
         if message.id and self.seen.get(key) == value:
             return False
@@ -127,27 +130,27 @@ class Reader(RewindingReader):
         out.time = milliseconds(message.timestamp) or out.time
         if message.type == "user":
             parts = genai.parts_of(message.display_content or message.content)
-            if self._is_new(message, "text", genai.said(parts)):
+            if self._is_new(message, "text", genai.text_of_parts(parts)):
                 genai.user(out, parts, message.id)
         elif message.type in ("gemini", "qwen", "model"):
-            self._answer(message, out)
+            self._assistant(message, out)
         elif message.type not in ("info", "error", "warning"):
             out.unknown(message.type)
 
-    def _answer(self, message: Record, out: Transcript) -> None:
+    def _assistant(self, message: Record, out: Transcript) -> None:
         out.model(message.model)
-        text = genai.said(genai.parts_of(message.content))
+        text = genai.text_of_parts(genai.parts_of(message.content))
         if self._is_new(message, "text", text) and text not in _ACKNOWLEDGEMENTS:
             for thought in message.thoughts or ():
                 out.thinking(thought.description or "")
             out.reply(text, message.id)
-        if (used := message.tokens) and self._is_new(message, "tokens"):
-            fresh = (used.input or 0) + (used.tool or 0) - (used.cached or 0)
-            out.usage(fresh, (used.output or 0) + (used.thoughts or 0), used.cached, message.id)
+        if (usage := message.tokens) and self._is_new(message, "tokens"):
+            uncached = (usage.input or 0) + (usage.tool or 0) - (usage.cached or 0)
+            out.usage(uncached, (usage.output or 0) + (usage.thoughts or 0), usage.cached, message.id)
         for number, call in enumerate(message.tool_calls or ()):
             if call.name == "complete_task":
                 if self._is_new(message, f"call {call.id or number}"):
-                    out.reply(_conclusion(call.args), call.id)
+                    out.reply(_final_report(call.args), call.id)
                 continue
             if self._is_new(message, f"call {call.id or number}"):
                 genai.call(out, call.name, call.args, call.id)
@@ -155,22 +158,24 @@ class Reader(RewindingReader):
                 genai.result(out, call.id, genai.parts_of(call.result), failed=call.status != "success")
 
 
-def read_document(path: Path, out: Transcript) -> None:
-    session, reader = load(path, Record), Reader()
+def read_json_file(path: Path, out: Transcript) -> None:
+    session = load(path, Record)
     if session.messages is None:
         return out.skip("document without messages")
-    return reader.take(session, set(), out)
+    return Reader().read_record(session, set(), out)
 
 
 def _checksum(text: str) -> int:
     return crc32(text.encode(errors="replace"))
 
 
-def _conclusion(arguments: object) -> str:
-    """Return what a subagent hands back."""
+def _final_report(arguments: object) -> str:
+    """Return the text of a subagent's final report."""
     fields = tools.fields_of(arguments)
     result = fields.get("result", fields)
-    return text_of(result.get("response")) or tools.described(result) if isinstance(result, dict) else text_of(result)
+    if isinstance(result, dict):
+        return text_of(result.get("response")) or tools.format_fields(result)
+    return text_of(result)
 
 
 def _project_root(folder: Path, header: Record) -> str | None:
@@ -178,13 +183,13 @@ def _project_root(folder: Path, header: Record) -> str | None:
     if marker.is_file():
         return marker.read_text("utf-8-sig", errors="replace").strip()
     home = folder.parent.parent
-    named = (load_optional(home / "projects.json", Projects) or Projects()).projects
-    for root, name in named.items():
+    projects = (load_optional(home / "projects.json", Projects) or Projects()).projects
+    for root, name in projects.items():
         if name == folder.name:
             return root
     # Older versions kept only a hash of the folder, so try every folder that is mentioned nearby.
     trusted = load_optional(home / "trustedFolders.json", dict[str, Any]) or {}
-    for root in dict.fromkeys([*named, *trusted, *(header.directories or ()), *_folders_used(header)]):
+    for root in dict.fromkeys([*projects, *trusted, *(header.directories or ()), *_folders_used(header)]):
         if sha256(root.encode(errors="replace")).hexdigest() in (folder.name, header.project_hash):
             return root
     return header.directories[0] if header.directories else None
@@ -199,20 +204,20 @@ def _folders_used(session: Record) -> Iterator[str]:
                     yield from map(str, PurePosixPath(value).parents)
 
 
-def _written(copy: Copy) -> Written:
-    """Gemini CLI adopts a folder of any name whose marker holds the project's path."""
+def _write_session(copy: SessionCopy) -> WrittenSession:
+    """Write a session into its project's folder. A new folder can have any name, if `.project_root` holds the path."""
     digest = sha256(copy.cwd.encode()).hexdigest()
     header = {"sessionId": copy.session, "projectHash": digest, "kind": "main", "summary": copy.title}
-    records: list[object] = [header | {"startTime": iso(copy.started), "lastUpdated": iso(copy.now)}]
-    for one in copy.messages():
-        kind, content = ("user", [{"text": one.text}]) if one.is_user else ("gemini", one.text)
-        records.append({"id": one.id, "timestamp": iso(one.time), "type": kind, "content": content})
+    records: list[object] = [header | {"startTime": iso_time(copy.started), "lastUpdated": iso_time(copy.now)}]
+    for copied in copy.messages():
+        kind, content = ("user", [{"text": copied.text}]) if copied.is_user else ("gemini", copied.text)
+        records.append({"id": copied.id, "timestamp": iso_time(copied.time), "type": kind, "content": content})
     known = (folder for folder in copy.home.glob("tmp/*") if _project_root(folder, Record()) == copy.cwd)
     folder = next(known, None) or copy.home / "tmp" / f"project-{digest[:12]}"
     marker = folder / ".project_root"
     files = {} if marker.exists() else {marker: copy.cwd.encode()}
     name = f"chats/session-{copy.now:%Y-%m-%dT%H-%M}-{copy.session[:8]}.jsonl"
-    return Written(copy.session, files | {folder / name: as_lines(records)})
+    return WrittenSession(copy.session, files | {folder / name: json_lines(records)})
 
 
 _EVENTS = {
@@ -225,16 +230,18 @@ _EVENTS = {
 }
 
 
-def _prepared(payload: wiring.Payload) -> wiring.Payload:
-    response, prompt = payload.get("tool_response"), text_of(payload.get("prompt"))
+def _prepare_payload(payload: wiring.Payload) -> wiring.Payload:
+    response = payload.get("tool_response")
+    prompt = text_of(payload.get("prompt"))
     output = text_of(response.get("llmContent")) if isinstance(response, dict) else ""
-    output, status = genai.unwrapped(output), None
+    output = genai.unwrapped(output)
+    status = None
     if payload.get("tool_name") == "run_shell_command":
         output, status = genai.shell_report(output)
-    return {**payload, "prompt": peel(prompt, ("hook_context",))[0], "tool_response": output, "exit_code": status}
+    return {**payload, "prompt": split_tags(prompt, ("hook_context",))[0], "tool_response": output, "exit_code": status}
 
 
-def _reply(answer: Answer) -> object:
+def _format_reply(answer: HookReply) -> object:
     return {"decision": "deny", "reason": answer.refusal} if answer.refusal else wiring.claude_reply(answer)
 
 
@@ -243,7 +250,7 @@ def _hooks_off(home: Path, project: Path | None) -> str:
     return f"Set `hooksConfig.enabled` to true in {home / 'settings.json'}." if off else ""
 
 
-def _wired(folder: str) -> tuple[wiring.Part, ...]:
+def _wiring_parts(folder: str) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp(f"{folder}settings.json"),
         *wiring.command_hooks(f"{folder}settings.json", _EVENTS, timeout=10_000),
@@ -253,21 +260,24 @@ def _wired(folder: str) -> tuple[wiring.Part, ...]:
 
 WIRING = wiring.Wiring(
     home=("$GEMINI_CLI_HOME/.gemini", "~/.gemini"),
+    instructions=("GEMINI.md", "~/.gemini/GEMINI.md"),
+    follows_imports=True,
     programs=("gemini",),
-    parts=(*_wired(""), wiring.SHARED_SKILL),
-    project_parts=(*_wired(".gemini/"), wiring.PROJECT_SKILL),
+    parts=(*_wiring_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_wiring_parts(".gemini/"), wiring.PROJECT_SKILL),
     # Context from SessionStart would turn a slash command into a plain prompt, and PreCompress fires on every call.
     dialect=wiring.Dialect(
         _EVENTS,
-        speaks=("BeforeAgent", "AfterTool"),
-        reply=_reply,
-        prepare=_prepared,
-        summary=b'"text":"<state_snapshot>',
+        context_events=("BeforeAgent", "AfterTool"),
+        reply=_format_reply,
+        prepare=_prepare_payload,
+        compaction_marker=b'"text":"<state_snapshot>',
     ),
-    start=("gemini", "--prompt-interactive", "{prompt}"),
+    start=("gemini", "--include-directories", "{folder}", "--prompt-interactive", "{prompt}"),
+    mention=wiring.escaped_mention,
     resume=("gemini", "--resume", "{id}"),
-    write=_written,
-    held_back=_hooks_off,
+    write=_write_session,
+    hooks_blocked=_hooks_off,
     checked=wiring.Checked.CLIENT,
 )
 
@@ -275,11 +285,11 @@ AGENT = Agent(
     name="gemini",
     title="Gemini CLI",
     stores=("~/.gemini", "$GEMINI_CLI_HOME/.gemini"),
-    sources=(
+    formats=(
         RewindingLines("tmp/*/chats/*.jsonl", Record, Reader),
         RewindingLines("tmp/*/chats/*/*.jsonl", Record, Reader, shared_depth=3),
-        Document("tmp/*/chats/*.json", read_document, rewinds=False),
-        Document("tmp/*/chats/*/*.json", read_document, rewinds=False, shared_depth=3),
+        WholeFile("tmp/*/chats/*.json", read_json_file, rewinds=False),
+        WholeFile("tmp/*/chats/*/*.json", read_json_file, rewinds=False, shared_depth=3),
     ),
     wiring=WIRING,
 )

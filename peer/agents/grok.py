@@ -9,16 +9,15 @@ from urllib.parse import unquote
 from msgspec import Raw, Struct, field
 
 from crdt.sessions import COMMAND, EDIT, READ
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import chat
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.documents import Document, load_optional
+from peer.agents.kit.hook_event import When
 from peer.agents.kit.lines import records
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader, reread
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, parse, peel, text_of
-from peer.hooks.moment import When
+from peer.agents.kit.values import milliseconds, parse, split_tags, text_of
+from peer.agents.kit.whole_files import WholeFile, load_optional
 
 _NULL = Raw(b"null")
 _USER, _AGENT = "user_message_chunk", "agent_message_chunk"
@@ -77,7 +76,7 @@ class Notification(Struct, gc=False):
 
 
 class Record(Notification, gc=False):
-    """The first versions wrote the notification without an envelope."""
+    """A line of `updates.jsonl`. The first versions wrote the notification directly, not under `params`."""
 
     timestamp: float | str | None = None
     method: str | None = None
@@ -102,8 +101,8 @@ class Summary(Struct):
     parent_session_id: str | None = None
 
 
-class Cached(Struct, gc=False):
-    """A line of `chat_history.jsonl`, in either generation."""
+class HistoryMessage(Struct, gc=False):
+    """A line of `chat_history.jsonl`, in its old or its new form."""
 
     type: str | None = None
     role: str | None = None
@@ -116,7 +115,7 @@ class Cached(Struct, gc=False):
 
 
 class Run(Struct, array_like=True):
-    """Chunks that make up one message."""
+    """A run of chunks that make up one message. `first` is the number of its first record."""
 
     kind: str
     turn: str
@@ -127,17 +126,20 @@ class Run(Struct, array_like=True):
 class Reader(RewindingReader):
     run: Run | None = None
 
-    mark = b'"rewind_marker"'
+    rewind_marker = b'"rewind_marker"'
 
     def find_undone(self, records: Iterable[Record]) -> set[str]:
         starts: list[int] = []
         undone: set[str] = set()
-        numbered, previous = False, None
+        numbered = False  # whether the file numbers its prompts
+        previous = None
         for number, record in enumerate(records):
             update = (record.params or record).update or Update("")
-            meta, turn = update.meta or Meta(), None
+            meta = update.meta or Meta()
+            turn = None
             if update.session_update == _USER and not meta.host_turn:
-                numbered, turn = numbered or meta.prompt_index is not None, [meta.prompt_index]
+                numbered = numbered or meta.prompt_index is not None
+                turn = [meta.prompt_index]
                 if turn != previous and (meta.prompt_index is not None or not numbered):
                     starts.append(number)
             elif update.session_update == "rewind_marker" and update.target in range(len(starts)):
@@ -146,68 +148,78 @@ class Reader(RewindingReader):
             previous = turn
         return undone
 
-    def take(self, record: Record, undone: set[str], out: Transcript) -> None:
+    def read_record(self, record: Record, undone: set[str], out: Transcript) -> None:
         if not out.session_id:
-            _begin(out)
-        if undone and str(self.number) in undone:
-            return
+            _start_session(out)
+        is_rewound = str(self.number) in undone
+        if is_rewound != out.is_rewound:
+            self._write_message(out)
+            out.is_rewound = is_rewound
         notification = record.params or record
-        if not (update := notification.update):
+        update = notification.update
+        if not update:
             raise TypeError
-        kind, meta = update.session_update, notification.meta or Meta()
+        kind = update.session_update
+        meta = notification.meta or Meta()
         time = milliseconds(meta.agent_timestamp_ms or record.timestamp) or out.time
         if kind in (_USER, _AGENT):
             self._chunk(update, f"{meta.prompt_id} {update.meta and update.meta.prompt_index}", time, out)
         elif kind == "tool_call_update":  # these come between the chunks of a reply
-            self._say(out)
+            self._write_message(out)
             out.time = time
-            _progress(update, out)
+            _result(update, out)
         elif kind in ("tool_call", "turn_completed", "auto_compact_completed", "rewind_marker"):
-            self._say(out)
-            self.run, out.time = None, time
+            self._write_message(out)
+            self.run = None
+            out.time = time
             _step(update, f"{time:013} {self.number:06}", out)
         elif record.method != _OWN_PROTOCOL and kind not in _PROTOCOL_NOTICES.split():
             out.unknown(kind)
 
-    def pause(self, out: Transcript) -> None:
-        self._say(out)
+    def flush(self, out: Transcript) -> None:
+        self._write_message(out)
         if out.session_id:
             summary = _summary(out.path)
             out.title(summary.generated_title or summary.session_summary)
 
     def _chunk(self, update: Update, turn: str, time: int, out: Transcript) -> None:
-        own, kind = vars(self), update.session_update
+        unsaved = vars(self)
+        kind = update.session_update
         if not self.run or (self.run.kind, self.run.turn) != (kind, turn):
-            self._say(out)
-            self.run, own["pieces"] = Run(kind, turn, self.number, time), []
-        elif "pieces" not in own:  # the message began in an earlier reading
-            earlier = ((one.params or one).update for one in reread(out.path, Record, self.run.first, self.number))
-            own["pieces"] = [_piece(one) for one in earlier if one and one.session_update == kind]
+            self._write_message(out)
+            self.run = Run(kind, turn, self.number, time)
+            unsaved["pieces"] = []
+        elif "pieces" not in unsaved:  # the message began in an earlier read
+            earlier = reread(out.path, Record, self.run.first, self.number)
+            chunks = ((record.params or record).update for record in earlier)
+            unsaved["pieces"] = [_chunk_text(chunk) for chunk in chunks if chunk and chunk.session_update == kind]
         out.model(update.meta.model_id if update.meta else None)
-        own["pieces"].append(_piece(update))
-        own["unsaid"] = True
+        unsaved["pieces"].append(_chunk_text(update))
+        unsaved["pending"] = True
 
-    def _say(self, out: Transcript) -> None:
+    def _write_message(self, out: Transcript) -> None:
         """Write out the message so far. If it goes on, it is replaced under the same id."""
-        if vars(self).pop("unsaid", False) and (run := self.run):
-            text, id = "".join(vars(self)["pieces"]), f"{run.time:013} {run.first:06}"
+        if vars(self).pop("pending", False) and (run := self.run):
+            text = "".join(vars(self)["pieces"])
+            id = f"{run.time:013} {run.first:06}"
             out.time = run.time
             if run.kind == _USER:
-                out.prompt(_typed(text), id)
+                out.prompt(_typed_text(text), id)
             else:
                 out.reply(text, id)
 
 
-def read_cache(path: Path, out: Transcript) -> None:
+def read_chat_history(path: Path, out: Transcript) -> None:
     """Read what the model was last shown, for a session that has no updates."""
     if path.with_name("updates.jsonl").exists():
         return
-    summary = _begin(out)
+    summary = _start_session(out)
     out.title(summary.generated_title or summary.session_summary)
-    for message in records(path, Cached, out):
-        kind, text = message.type or message.role, text_of(message.content)
+    for message in records(path, HistoryMessage, out):
+        kind = message.type or message.role
+        text = text_of(message.content)
         if kind == "user":
-            out.prompt(_typed(text) if message.synthetic_reason in (None, "interjection") else "")
+            out.prompt(_typed_text(text) if message.synthetic_reason in (None, "interjection") else "")
         elif kind == "assistant":
             out.model(message.model_id)
             out.reply(text)
@@ -215,10 +227,11 @@ def read_cache(path: Path, out: Transcript) -> None:
                 function = call.function or call
                 _call(function.name or "", function.arguments, call.id, out)
         elif kind in ("tool_result", "tool"):
-            found = _EXIT.match(text) if out.awaited(message.tool_call_id) == COMMAND else None
-            out.result(
-                message.tool_call_id, text[found.end() :] if found else text, exit=int(found[1]) if found else None
-            )
+            match = _EXIT.match(text) if out.pending_kind(message.tool_call_id) == COMMAND else None
+            if match:
+                out.result(message.tool_call_id, text[match.end() :], exit=int(match[1]))
+            else:
+                out.result(message.tool_call_id, text)
         elif kind == "backend_tool_call":
             fields = tools.fields_of(message.kind)
             tools.call(out, text_of(fields.get("tool_type")), fields.get("action"))
@@ -234,8 +247,9 @@ def _summary(path: Path) -> Summary:
     return load_optional(_summary_files(path)[0], Summary) or Summary()
 
 
-def _begin(out: Transcript) -> Summary:
-    folder, summary = out.path.parent, _summary(out.path)
+def _start_session(out: Transcript) -> Summary:
+    folder = out.path.parent
+    summary = _summary(out.path)
     out.session(summary.info.id or folder.name)
     cwd = summary.info.cwd or (unquote(folder.parent.name) if folder.parent.name.startswith("%2F") else None)
     out.place(cwd, summary.head_branch, summary.head_commit, next(iter(summary.git_remotes or ()), None))
@@ -246,14 +260,14 @@ def _begin(out: Transcript) -> Summary:
         return summary
     # Only the parent's folder tells whose subagent this is. It lies elsewhere if the subagent has its own worktree.
     for sessions in folder.parent.glob("*"), folder.parent.parent.glob("*/*"):
-        parents = (one.name for one in sessions if (one / "subagents" / folder.name).is_dir())
+        parents = (session.name for session in sessions if (session / "subagents" / folder.name).is_dir())
         if parent := summary.parent_session_id or next(parents, None):
             out.parent(parent, "subagent")
             break
     return summary
 
 
-def _piece(update: Update) -> str:
+def _chunk_text(update: Update) -> str:
     content: Text = parse(update.content, Text)
     metas = [meta for meta in (content.meta, update.meta) if meta]
     if any(meta.hide_from_scrollback or meta.host_turn or meta.bash_command for meta in metas):
@@ -261,22 +275,22 @@ def _piece(update: Update) -> str:
     return next((meta.display_text for meta in metas if meta.display_text), content.text)
 
 
-def _typed(text: str) -> str:
-    rest, held = peel(text, _INJECTED)
-    return held.get("user_query", rest)
+def _typed_text(text: str) -> str:
+    rest, elements = split_tags(text, _INJECTED)
+    return elements.get("user_query", rest)
 
 
 def _step(update: Update, id: str, out: Transcript) -> None:
     if update.session_update == "tool_call":
-        named = update.meta.tool.name if update.meta and update.meta.tool else None
-        name = named or _KINDS.get(text_of(update.kind)) or text_of(update.title)
+        tool_name = update.meta.tool.name if update.meta and update.meta.tool else None
+        name = tool_name or _KINDS.get(text_of(update.kind)) or text_of(update.title)
         _call(name, parse(update.raw_input), update.tool_call_id, out)
-        _progress(update, out)
+        _result(update, out)
     elif update.session_update == "auto_compact_completed":
         out.compaction(update.summary or "", id)
-    elif isinstance(used := update.usage, dict):
-        cached = used.get("cachedReadTokens") or 0
-        out.usage((used.get("inputTokens") or 0) - cached, used.get("outputTokens"), cached, id)
+    elif isinstance(usage := update.usage, dict):
+        cached = usage.get("cachedReadTokens") or 0
+        out.usage((usage.get("inputTokens") or 0) - cached, usage.get("outputTokens"), cached, id)
 
 
 def _call(name: str, arguments: object, id: str | None, out: Transcript) -> None:
@@ -286,9 +300,14 @@ def _call(name: str, arguments: object, id: str | None, out: Transcript) -> None
     tools.call(out, name, arguments, id)
 
 
-def _progress(update: Update, out: Transcript) -> None:
-    id, failed = update.tool_call_id, update.status == "failed"
-    if not (failed or update.status == "completed") or not (kind := out.awaited(id)):
+def _result(update: Update, out: Transcript) -> None:
+    """Record a call's result, if the update says that it has ended."""
+    id = update.tool_call_id
+    failed = update.status == "failed"
+    if not (failed or update.status == "completed"):
+        return
+    kind = out.pending_kind(id)
+    if not kind:
         return
     if kind in (READ, EDIT) and not failed:
         out.result(id)
@@ -298,15 +317,15 @@ def _progress(update: Update, out: Transcript) -> None:
     out.result(id, text, exit=output.exit_code if isinstance(output.exit_code, int) else None, failed=failed)
 
 
-def _prepared(payload: wiring.Payload) -> wiring.Payload:
-    """Older versions name the event only in snake case."""
+def _prepare_payload(payload: wiring.Payload) -> wiring.Payload:
+    """Fill in the event's usual name, which older versions give only in snake case, and a command's result."""
     event = text_of(payload.get("hookEventName")).title().replace("_", "")
     result = tools.fields_of(payload.get("toolResult"))
     outcome = {"tool_response": result.get("output_for_prompt"), "exit_code": result.get("exit_code")}
     return {"hook_event_name": event, **payload, **(outcome if result.get("type") == "Bash" else {})}
 
 
-def _wired(folder: str) -> tuple[wiring.Part, ...]:
+def _wiring_parts(folder: str) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp(f"{folder}config.toml", ("mcp_servers", "peer")),
         *wiring.command_hooks(f"{folder}hooks/peer.json", _EVENTS),
@@ -318,9 +337,11 @@ _EVENTS = wiring.CLAUDE_EVENTS | {"PostCompact": When.AFTER_COMPACTION}
 WIRING = wiring.Wiring(
     home=("$GROK_HOME", "~/.grok"),
     programs=("grok",),
-    parts=(*_wired(""), wiring.SHARED_SKILL),
-    project_parts=(*_wired(".grok/"), wiring.PROJECT_SKILL),
-    dialect=wiring.Dialect(_EVENTS, speaks=("PreToolUse", "PostToolUse", "PostToolUseFailure"), prepare=_prepared),
+    parts=(*_wiring_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_wiring_parts(".grok/"), wiring.PROJECT_SKILL),
+    dialect=wiring.Dialect(
+        _EVENTS, context_events=("PreToolUse", "PostToolUse", "PostToolUseFailure"), prepare=_prepare_payload
+    ),
     start=("grok", "{prompt}"),
     resume=("grok", "--resume", "{id}"),
     checked=wiring.Checked.DOCUMENTATION,
@@ -330,9 +351,9 @@ AGENT = Agent(
     name="grok",
     title="Grok Build",
     stores=("~/.grok", "$GROK_HOME"),
-    sources=(
+    formats=(
         RewindingLines("sessions/*/*/updates.jsonl", Record, Reader, companions=_summary_files, shared_depth=2),
-        Document("sessions/*/*/chat_history.jsonl", read_cache, rewinds=False, shared_depth=2),
+        WholeFile("sessions/*/*/chat_history.jsonl", read_chat_history, rewinds=False, shared_depth=2),
     ),
     wiring=WIRING,
 )

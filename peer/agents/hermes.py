@@ -10,15 +10,14 @@ import msgspec
 from msgspec import Struct
 
 from crdt.sessions import COMMAND, EDIT, READ
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import chat
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
 from peer.agents.kit.databases import Database, columns
-from peer.agents.kit.documents import Document, load
-from peer.agents.kit.lines import MISSHAPEN, records
+from peer.agents.kit.lines import SHAPE_ERRORS, records
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, parse, peel, text_of
+from peer.agents.kit.values import milliseconds, parse, split_tags, text_of
+from peer.agents.kit.whole_files import WholeFile, load
 
 LOCAL_SOURCES = "cli", "tui", "desktop", "acp", "local", "tool", "subagent"
 MAX_ANCESTORS = 64
@@ -57,7 +56,7 @@ class Session(Struct):
     cache_write_tokens: int | None = None
 
 
-class Saved(Session):
+class SessionFile(Session):
     session: Session | None = None
     session_id: str | None = None
     session_start: str | None = None
@@ -68,50 +67,51 @@ class Saved(Session):
 def markers(db: sqlite3.Connection) -> list[tuple[Any, ...]]:
     active = "sum(active)" if "active" in columns(db, "messages") else "0"
     query = f"SELECT session_id, count(*), max(id), {active} FROM messages GROUP BY 1 ORDER BY 3 DESC"
-    found = {id: values for id, *values in db.execute(query)}
-    if named := sorted(columns(db, "sessions") & {"title", "output_tokens", "cwd"}):
-        for id, *values in db.execute(f"SELECT id, {', '.join(named)} FROM sessions"):
-            found.get(id, []).extend(values)
-    return [(id, *values) for id, values in found.items()]
+    by_session = {id: values for id, *values in db.execute(query)}
+    if changing := sorted(columns(db, "sessions") & {"title", "output_tokens", "cwd"}):
+        for id, *values in db.execute(f"SELECT id, {', '.join(changing)} FROM sessions"):
+            by_session.get(id, []).extend(values)
+    return [(id, *values) for id, values in by_session.items()]
 
 
 def read_session(db: sqlite3.Connection, id: str, out: Transcript) -> None:
-    line = list(_ancestry(db, id))
-    session = line[0] if line else Session(id)
-    if any(one.source and one.source not in LOCAL_SOURCES for one in line) and not out.allows_chats():
+    ancestry = list(_ancestry(db, id))
+    session = ancestry[0] if ancestry else Session(id)
+    is_chat = any(ancestor.source and ancestor.source not in LOCAL_SOURCES for ancestor in ancestry)
+    if is_chat and not out.allows_chats():
         return
-    session.cwd = next((one.cwd for one in line if one.cwd), None)
-    relation = _begin(session, out)
+    session.cwd = next((ancestor.cwd for ancestor in ancestry if ancestor.cwd), None)
+    relation = _start_session(session, out)
     earlier = _messages(db, session.parent_session_id) if relation == "continuation" else []
-    _write(session, _messages(db, id, out), earlier, out)
+    _write_messages(session, _messages(db, id, out), earlier, out)
 
 
-def read_document(path: Path, out: Transcript) -> None:
-    saved: Saved = load(path, Saved)
+def read_json_file(path: Path, out: Transcript) -> None:
+    saved: SessionFile = load(path, SessionFile)
     session = saved.session or saved
     session.id = session.id or saved.session_id or path.stem.removeprefix("session_")
     session.started_at = session.started_at or saved.session_start
     if saved.messages is None:
         out.skip("document without messages")
     elif (session.source or saved.platform or "cli") in LOCAL_SOURCES or out.allows_chats():
-        _begin(session, out)
-        _write(session, saved.messages, [], out)
+        _start_session(session, out)
+        _write_messages(session, saved.messages, [], out)
 
 
 def read_lines(path: Path, out: Transcript) -> None:
-    """Only the gateway wrote these, so one that names no platform is a chat."""
+    """Read a file of the messaging gateway. It counts as a chat unless it names a local platform."""
     messages: list[Message] = list(records(path, Message, out))
-    if (
-        next((message.platform for message in messages if message.platform), None) in LOCAL_SOURCES
-        or out.allows_chats()
-    ):
-        _begin(Session(path.stem), out)
-        _write(Session(), messages, [], out)
+    platform = next((message.platform for message in messages if message.platform), None)
+    if platform in LOCAL_SOURCES or out.allows_chats():
+        _start_session(Session(path.stem), out)
+        _write_messages(Session(), messages, [], out)
 
 
 def _ancestry(db: sqlite3.Connection, id: str | None) -> Iterator[Session]:
+    """Yield a session, then its parent, and so on."""
     for _ in range(MAX_ANCESTORS if columns(db, "sessions") else 0):
-        if not (row := db.execute("SELECT * FROM sessions WHERE id = ?", (id,)).fetchone()):
+        row = db.execute("SELECT * FROM sessions WHERE id = ?", (id,)).fetchone()
+        if not row:
             return
         session = msgspec.convert(dict(row), Session, strict=False)
         yield session
@@ -119,68 +119,80 @@ def _ancestry(db: sqlite3.Connection, id: str | None) -> Iterator[Session]:
 
 
 def _messages(db: sqlite3.Connection, id: str | None, out: Transcript | None = None) -> list[Message]:
-    named = ", ".join(columns(db, "messages") & set(Message.__struct_fields__))
+    selected = ", ".join(columns(db, "messages") & set(Message.__struct_fields__))
     messages = []
-    for row in db.execute(f"SELECT {named} FROM messages WHERE session_id = ? ORDER BY id", (id,)):
+    for row in db.execute(f"SELECT {selected} FROM messages WHERE session_id = ? ORDER BY id", (id,)):
         try:
             message = msgspec.convert(dict(row), Message, strict=False)
             if isinstance(message.tool_calls, str):
                 message.tool_calls = parse(message.tool_calls or "[]", list[chat.ToolCall])
             messages.append(message)
-        except MISSHAPEN:
+        except SHAPE_ERRORS:
             if out:
                 out.skip("record of an unexpected shape")
     return messages
 
 
-def _begin(session: Session, out: Transcript) -> str | None:
+def _start_session(session: Session, out: Transcript) -> str | None:
+    """Start a session, and return its relation to its parent if it has one."""
     config = tools.fields_of(session.model_config)
     out.session(str(session.id))
     out.place(session.cwd or text_of(config.get("cwd")), session.git_branch)
     out.title(session.title)
     out.model(session.model)
     out.time = milliseconds(session.started_at)
-    if not (parent := session.parent_session_id or text_of(config.get("_delegate_from"))):
+    parent = session.parent_session_id or text_of(config.get("_delegate_from"))
+    if not parent:
         return None
-    delegated = session.source == "subagent" or "_delegate_from" in config
-    relation = "subagent" if delegated else "fork" if "_branched_from" in config else "continuation"
+    if session.source == "subagent" or "_delegate_from" in config:
+        relation = "subagent"
+    elif "_branched_from" in config:
+        relation = "fork"
+    else:
+        relation = "continuation"
     out.parent(parent, relation)
     if relation == "fork":
-        out.copies(parent)
+        out.repeats(parent)
     return relation
 
 
-def _write(session: Session, messages: list[Message], earlier: list[Message], out: Transcript) -> None:
-    for message in _without_copies([one for one in messages if one.active != 0 or one.compacted], earlier):
+def _write_messages(session: Session, messages: list[Message], earlier: list[Message], out: Transcript) -> None:
+    for message in _without_copies(messages, earlier):
+        out.is_rewound = message.active == 0 and not message.compacted
         out.time = milliseconds(message.timestamp) or out.time
         text = _text(message)
-        if (summary := _summary(message)) is not None:
+        summary = _summary(message)
+        if summary is not None:
             out.compaction(summary)
         elif message.role == "user":
-            out.prompt("" if text.startswith(_NOT_TYPED) else peel(text, ("memory-context",))[0])
+            out.prompt("" if text.startswith(_NOT_TYPED) else split_tags(text, ("memory-context",))[0])
         elif message.role == "assistant":
             out.thinking(text_of(message.reasoning))
-            out.reply(peel(text, ("think",))[0] or text_of(_json(message.codex_message_items)))
+            out.reply(split_tags(text, ("think",))[0] or text_of(_leading_json(message.codex_message_items)))
             for call in _calls(message):
                 _call(call.function or call, call.id, out)
         elif message.role == "tool":
             _result(message.tool_call_id, text, out)
         elif message.role not in ("system", "session_meta"):
             out.unknown(f"message from {message.role}")
-    fresh = (session.input_tokens or 0) + (session.cache_write_tokens or 0)
-    out.usage(fresh, session.output_tokens, session.cache_read_tokens, "all")
+    uncached = (session.input_tokens or 0) + (session.cache_write_tokens or 0)
+    out.usage(uncached, session.output_tokens, session.cache_read_tokens, "all")
 
 
 def _without_copies(messages: list[Message], earlier: list[Message]) -> list[Message]:
-    """A compaction writes the first and the last messages again, around its summary."""
-    kept, position = list(earlier), 0
+    """Remove the copies of the first and the last messages that a compaction writes around its summary."""
+    kept = list(earlier)
+    position = 0
     while position < len(messages):
-        message, position = messages[position], position + 1
+        message = messages[position]
+        position += 1
         if _summary(message) is not None:
-            last = [_likeness(one) for one in kept[-MAX_COPIED:]]
-            if head := _overlap(last, [_likeness(one) for one in kept[: min(MAX_COPIED, len(kept) // 2)]]):
-                del kept[-head:], last[-head:]
-            position += _overlap(last, [_likeness(one) for one in messages[position : position + MAX_COPIED]])
+            preceding = list(map(_fingerprint, kept[-MAX_COPIED:]))
+            first = list(map(_fingerprint, kept[: min(MAX_COPIED, len(kept) // 2)]))
+            if copied := _overlap(preceding, first):
+                del kept[-copied:], preceding[-copied:]
+            following = list(map(_fingerprint, messages[position : position + MAX_COPIED]))
+            position += _overlap(preceding, following)
         kept.append(message)
     return kept[len(earlier) :]
 
@@ -190,8 +202,8 @@ def _overlap(before: list[object], after: list[object]) -> int:
     return next((size for size in range(min(len(before), len(after)), 0, -1) if before[-size:] == after[:size]), 0)
 
 
-def _likeness(message: Message) -> object:
-    """In a copy, long results and arguments are shortened."""
+def _fingerprint(message: Message) -> object:
+    """Return what a message shares with its copy, in which long results and arguments are shortened."""
     return message.role, message.tool_call_id or [call.id for call in _calls(message)] or message.content
 
 
@@ -207,21 +219,25 @@ def _calls(message: Message) -> list[chat.ToolCall]:
 
 def _text(message: Message) -> str:
     content = message.content
-    return text_of(_json(content[6:]) if isinstance(content, str) and content.startswith("\0json:") else content)
+    if isinstance(content, str) and content.startswith("\0json:"):
+        content = _leading_json(content.removeprefix("\0json:"))
+    return text_of(content)
 
 
 def _summary(message: Message) -> str | None:
+    """Return the compaction summary in a message, or None if it is an ordinary message."""
     if message.role == "tool":
         return None
     text = _text(message)
-    text = text.partition(_MERGED)[2].lstrip() if text.startswith("[PRIOR CONTEXT") else text
+    if text.startswith("[PRIOR CONTEXT"):
+        text = text.partition(_MERGED)[2].lstrip()
     if not text.startswith(_SUMMARIES):
         return None
     body = text.removeprefix(_SUMMARIES[1]) if text.startswith(_SUMMARIES[1]) else text.partition("\n")[2] or text
     return body.partition("--- END OF CONTEXT SUMMARY")[0]
 
 
-def _json(value: object) -> Any:
+def _leading_json(value: object) -> Any:
     """Decode the value that a text starts with. Hermes and its plugins append notes to results."""
     if not isinstance(value, str):
         return value
@@ -232,17 +248,19 @@ def _json(value: object) -> Any:
 
 
 def _result(id: str | None, text: str, out: Transcript) -> None:
-    kind, report = out.awaited(id), _json(text)
+    kind = out.pending_kind(id)
+    report = _leading_json(text)
     if not isinstance(report, dict):
         return out.result(id, text) if text or kind else None
     error = text_of(report.get("error"))
-    failed, status = bool(error) or report.get("success") is False, report.get("exit_code")
+    failed = bool(error) or report.get("success") is False
+    status = report.get("exit_code")
     if kind == COMMAND:
         # A status of -1 means that it never ran, and one sent to the background has none yet.
         known = isinstance(status, int) and status != -1 and "pid" not in report
         text = text_of([report.get("output"), error])
         return out.result(id, text, exit=status if known else None, failed=failed or status == -1)
-    return out.result(id, error if kind in (READ, EDIT) else tools.described(report), failed=failed)
+    return out.result(id, error if kind in (READ, EDIT) else tools.format_fields(report), failed=failed)
 
 
 _MANIFEST = f"""# {wiring.OWN_MARK}
@@ -274,10 +292,10 @@ AGENT = Agent(
     title="Hermes",
     stores=("~/.hermes", "$HERMES_HOME"),
     listed_stores=lambda store: store.glob("profiles/*/"),
-    sources=(
+    formats=(
         Database("state.db", markers, read_session),
-        Document("sessions/session_*.json", read_document, rewinds=False),
-        Document("sessions/*.jsonl", read_lines, rewinds=False),
+        WholeFile("sessions/session_*.json", read_json_file, rewinds=False),
+        WholeFile("sessions/*.jsonl", read_lines, rewinds=False),
     ),
     wiring=WIRING,
 )

@@ -9,16 +9,15 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from crdt.sessions import EDIT, READ
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import chat, kimi_cli
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.documents import Document, load_optional
+from peer.agents.kit.hook_event import HookReply, When
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader, reread
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, parse, peel, text_of
-from peer.agents.wiring.documents import Keys
-from peer.hooks.moment import Answer, When
+from peer.agents.kit.values import milliseconds, parse, split_tags, text_of
+from peer.agents.kit.whole_files import WholeFile, load_optional
+from peer.agents.wiring.editing import Keys
 
 _NULL = Raw(b"null")
 _INJECTED = "system-reminder", "git-context", "hook_result"
@@ -78,7 +77,7 @@ class Event(Struct, rename="camel", gc=False):
 
 
 class Record(Struct, gc=False):
-    """Other operations use the same names for other things, so each field is decoded where it is meant."""
+    """One operation. Operations use the same names for different things, so fields are decoded only when needed."""
 
     type: str
     time: Any = None
@@ -103,13 +102,13 @@ class State(Struct, rename="camel"):
     custom: dict[str, Any] | None = None
 
 
-class Listed(Struct, rename="camel"):
+class Listing(Struct, rename="camel"):
     session_id: str | None = None
     work_dir: str | None = None
 
 
 class Reader(RewindingReader):
-    mark = b'"context.undo"'
+    rewind_marker = b'"context.undo"'
 
     def find_undone(self, records: Iterable[Record]) -> set[str]:
         turns: list[int] = []
@@ -124,11 +123,10 @@ class Reader(RewindingReader):
                 turns.append(number)
         return undone
 
-    def take(self, record: Record, undone: set[str], out: Transcript) -> None:
+    def read_record(self, record: Record, undone: set[str], out: Transcript) -> None:
         if not out.session_id:
-            _begin(out)
-        if undone and str(self.number) in undone:
-            return
+            _start_session(out)
+        out.is_rewound = str(self.number) in undone
         kind = record.type
         out.time = milliseconds(record.time) or out.time
         if kind == "context.append_loop_event":
@@ -138,52 +136,56 @@ class Reader(RewindingReader):
         elif kind == "context.apply_compaction":
             out.compaction(text_of(record.summary))
         elif kind in ("usage.record", "llm.request"):
-            if not (model := text_of(record.model)).startswith("__"):  # an alias for a model set by a variable
+            model = text_of(record.model)
+            if not model.startswith("__"):  # an alias for a model set by a variable
                 out.model(model)
         elif kind == "config.update":
             out.place(text_of(record.cwd))
         elif kind.partition(".")[0] not in _BOOKKEEPING and kind not in _CONTEXT_BOOKKEEPING:
             out.unknown(kind)
 
-    def pause(self, out: Transcript) -> None:
-        if out.session_id and _located(out.path)[1] == "main" and (title := _state(out.path).title) != "New Session":
-            out.title(title)
+    def flush(self, out: Transcript) -> None:
+        if out.session_id and _folder_and_agent(out.path)[1] == "main":
+            title = _state(out.path).title
+            if title != "New Session":
+                out.title(title)
 
 
-def _located(wire: Path) -> tuple[Path, str]:
+def _folder_and_agent(wire: Path) -> tuple[Path, str]:
     """Return the session's folder and the agent's name. A file that was copied out stands for a whole session."""
     return (wire.parents[2], wire.parent.name) if wire.parent.parent.name == "agents" else (wire.parent, "main")
 
 
 def _state_files(wire: Path) -> list[Path]:
-    return [_located(wire)[0] / "state.json"]
+    return [_folder_and_agent(wire)[0] / "state.json"]
 
 
 def _state(wire: Path) -> State:
     return load_optional(_state_files(wire)[0], State) or State()
 
 
-def _begin(out: Transcript) -> None:
-    folder, agent = _located(out.path)
-    session, state = folder.name, _state(out.path)
+def _start_session(out: Transcript) -> None:
+    folder, agent = _folder_and_agent(out.path)
+    session = folder.name
+    state = _state(out.path)
 
-    def named(agent: str | None) -> str:
+    def session_of(agent: str | None) -> str:
         return session if agent in (None, "main") else f"{session}.{agent}"
 
-    out.session(named(agent))
+    out.session(session_of(agent))
     out.place(state.cwd or state.work_dir or _listed_folder(out.store, session))
     imported = text_of((state.custom or {}).get("kimi_cli_session_id"))
     if agent != "main":
-        out.parent(named((state.agents or {}).get(agent, Member()).parent_agent_id), "subagent")
+        out.parent(session_of((state.agents or {}).get(agent, Member()).parent_agent_id), "subagent")
     elif origin := state.forked_from or imported:
         out.parent(origin, "fork" if state.forked_from else "continuation")
-        out.copies(origin)
+        out.repeats(origin)
 
 
 def _listed_folder(store: Path, session: str) -> str | None:
     index = store / "session_index.jsonl"
-    listed: Iterable[Listed] = reread(index, Listed) if index.is_file() else ()
-    return next((one.work_dir for one in listed if one.session_id == session), None)
+    listings: Iterable[Listing] = reread(index, Listing) if index.is_file() else ()
+    return next((listing.work_dir for listing in listings if listing.session_id == session), None)
 
 
 def _starts_turn(record: Record) -> bool:
@@ -197,21 +199,22 @@ def _event(event: Event, out: Transcript) -> None:
     if event.type == "tool.call":
         tools.call(out, event.name, event.args, event.tool_call_id)
     elif event.type == "tool.result" and (result := event.result):
-        unneeded = out.awaited(event.tool_call_id) in (READ, EDIT) and not result.is_error
+        unneeded = out.pending_kind(event.tool_call_id) in (READ, EDIT) and not result.is_error
         text = "" if unneeded else text_of(parse(result.output))
         kimi_cli.result(out, event.tool_call_id, text, failed=bool(result.is_error))
     elif event.type == "content.part" and (part := event.part):
         out.thinking(part.think or "")
         out.reply(part.text or "", event.uuid)
-    elif event.type == "step.end" and (used := event.usage):
-        fresh = (used.input_other or 0) + (used.input_cache_creation or 0)
-        out.usage(fresh, used.output, used.input_cache_read, event.uuid)
+    elif event.type == "step.end" and (usage := event.usage):
+        uncached = (usage.input_other or 0) + (usage.input_cache_creation or 0)
+        out.usage(uncached, usage.output, usage.input_cache_read, event.uuid)
     elif not event.type.startswith("step."):
         out.unknown(event.type)
 
 
 def _message(message: Message, out: Transcript) -> None:
-    text, origin = text_of(message.content), message.origin or Origin()
+    text = text_of(message.content)
+    origin = message.origin or Origin()
     if message.role == "tool":
         kimi_cli.result(out, message.tool_call_id, text, failed=bool(message.is_error))
     elif message.role == "assistant" and origin.kind != "hook_result":
@@ -221,40 +224,40 @@ def _message(message: Message, out: Transcript) -> None:
     elif message.role != "user":
         return
     elif origin.kind == "user" or (origin.kind, origin.name) == ("system_trigger", "subagent"):
-        out.prompt(peel(text, _INJECTED)[0], message.id)
+        out.prompt(split_tags(text, _INJECTED)[0], message.id)
     elif origin.trigger == "user-slash" and origin.skill_name:
         out.prompt(f"/skill:{origin.skill_name} {origin.skill_args or ''}", message.id)
     elif origin.kind == "shell_command":  # run by the person
-        held = peel(text, ("bash-input", "bash-stdout", "bash-stderr"))[1]
-        if "bash-input" in held:
-            out.command(html.unescape(held["bash-input"]).strip())
+        elements = split_tags(text, ("bash-input", "bash-stdout", "bash-stderr"))[1]
+        if "bash-input" in elements:
+            out.command(html.unescape(elements["bash-input"]).strip())
         else:
-            out.result(None, html.unescape(text_of(list(held.values()))), failed=bool(origin.is_error))
+            out.result(None, html.unescape(text_of(list(elements.values()))), failed=bool(origin.is_error))
 
 
 @dataclass(frozen=True)
 class _Hook(wiring.Item):
-    """The hooks of all events are in one list, so Peer has several there."""
+    """One event's hook. Kimi Code keeps all hooks in one list, so Peer's are told apart by their event."""
 
-    def _own(self, members: Any, keys: Keys, value: object) -> list[Keys]:
-        own = super()._own(members, keys, value)
-        return [place for place in own if tools.fields_of(members[place[-1]]).get("event") == self.value["event"]]
+    def _own_members(self, members: Any, keys: Keys, value: object) -> list[Keys]:
+        own = super()._own_members(members, keys, value)
+        return [
+            key_path for key_path in own if tools.fields_of(members[key_path[-1]]).get("event") == self.value["event"]
+        ]
 
 
-def _prepared(payload: wiring.Payload) -> wiring.Payload:
+def _prepare_payload(payload: wiring.Payload) -> wiring.Payload:
     error = payload.get("error")
     error = error.get("message") if isinstance(error, dict) else error
     return {**payload, "prompt": text_of(payload.get("prompt")), "error": error}
 
 
-def _reply(answer: Answer) -> object:
+def _format_reply(answer: HookReply) -> object:
     if answer.refusal:
         return wiring.claude_reply(answer)
-    return (
-        {"hookSpecificOutput": {"appendToolOutput": answer.context}}
-        if answer.event == "PostToolUse"
-        else answer.context
-    )
+    if answer.event == "PostToolUse":
+        return {"hookSpecificOutput": {"appendToolOutput": answer.context}}
+    return answer.context
 
 
 _EVENTS = wiring.CLAUDE_EVENTS | {"PostCompact": When.AFTER_COMPACTION}
@@ -270,7 +273,9 @@ WIRING = wiring.Wiring(
         ),
         wiring.SHARED_SKILL,
     ),
-    dialect=wiring.Dialect(_EVENTS, speaks=("UserPromptSubmit", "PostToolUse"), reply=_reply, prepare=_prepared),
+    dialect=wiring.Dialect(
+        _EVENTS, context_events=("UserPromptSubmit", "PostToolUse"), reply=_format_reply, prepare=_prepare_payload
+    ),
     start=("kimi", "--prompt", "{prompt}"),
     resume=("kimi", "--session", "{id}"),
     checked=wiring.Checked.SAMPLE,
@@ -280,12 +285,12 @@ AGENT = Agent(
     name="kimi",
     title="Kimi Code",
     stores=("~/.kimi-code", "$KIMI_CODE_HOME", "~/.kimi", "$KIMI_SHARE_DIR"),
-    sources=(
+    formats=(
         RewindingLines("sessions/*/*/agents/*/wire.jsonl", Record, Reader, companions=_state_files, shared_depth=2),
-        Document("sessions/*/*/wire.jsonl", kimi_cli.read_wire, shared_depth=2),
-        Document("sessions/*/*/subagents/*/wire.jsonl", kimi_cli.read_wire, shared_depth=2),
-        Document("sessions/*/*/context.jsonl", kimi_cli.read_context, shared_depth=2),
-        Document("sessions/*/*-????????????.jsonl", kimi_cli.read_context),
+        WholeFile("sessions/*/*/wire.jsonl", kimi_cli.read_wire, shared_depth=2),
+        WholeFile("sessions/*/*/subagents/*/wire.jsonl", kimi_cli.read_wire, shared_depth=2),
+        WholeFile("sessions/*/*/context.jsonl", kimi_cli.read_context, shared_depth=2),
+        WholeFile("sessions/*/*-????????????.jsonl", kimi_cli.read_context),
     ),
     wiring=WIRING,
 )

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from crdt.sessions import EDIT
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import pi_family
 from peer.agents.families.pi_family import Block, Entry, Message
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
 from peer.agents.kit.lines import Lines
 from peer.agents.kit.own_text import is_own_tool
 from peer.agents.kit.rewinds import reread
@@ -19,7 +18,7 @@ from peer.agents.kit.values import text_of
 
 _SECTION = re.compile(r"^[\[¶]([^\n#]{1,1024})#\w{2,8}\]?\r?$", re.M)
 _NUMBERED = re.compile(r"^([ +-]) {0,8}\d{1,9}[| ]?", re.M)
-_SELECTOR = re.compile(r":(?:raw|L?\d[\d,+L-]{0,80})(?::raw)?$")
+_LINE_SELECTOR = re.compile(r":(?:raw|L?\d[\d,+L-]{0,80})(?::raw)?$")
 _OWN_ENTRIES = "session_init reset_boundary mode_change service_tier_change ttsr_injection credential_pin"
 
 
@@ -30,8 +29,8 @@ class Reader(pi_family.Reader):
         if out.session_id or entry.type != "title":
             super().feed(entry, out)
 
-    def pause(self, out: Transcript) -> None:
-        """The first line is overwritten in place with the current title."""
+    def flush(self, out: Transcript) -> None:
+        """Read the title from the first line, which omp overwrites in place."""
         first = next(reread(out.path, Entry), None)
         if out.session_id and first and first.type == "title":
             out.title(first.title)
@@ -55,28 +54,33 @@ class Reader(pi_family.Reader):
         fields.pop("i", None)  # the model's note on its intent
         path = text_of(fields.get("path"))
         if "://" in path:  # a page, or one of omp's own resources and tools
-            out.tool(block.name, tools.described(fields), block.id, own=is_own_tool(path.partition("://")[2]))
+            out.tool(block.name, tools.format_fields(fields), block.id, own=is_own_tool(path.partition("://")[2]))
         elif block.name == "read" and path:
-            out.read(_SELECTOR.sub("", path), block.id)
-        elif block.name == "edit" and (changes := _requested(path, fields)):
+            out.read(_LINE_SELECTOR.sub("", path), block.id)
+        elif block.name == "edit" and (changes := _requested_changes(path, fields)):
             out.edit(changes, block.id)
         else:
             tools.call(out, block.name, fields, block.id)
 
     def result(self, message: Message, out: Transcript) -> None:
         id = message.tool_call_id or ""
-        # An edit by line names what it replaced only in its result. Under a unique id, the call can be put right.
-        if message.tool_name == "edit" and not message.is_error and len(id) >= UNIQUE_ID and out.awaited(id) == EDIT:
+        # Only the result of an edit by line has the old text. If the id is unique, the edit is recorded again with it.
+        if (
+            message.tool_name == "edit"
+            and not message.is_error
+            and len(id) >= UNIQUE_ID
+            and out.pending_kind(id) == EDIT
+        ):
             details = pi_family.details_of(message)
             files = details.get("perFileResults") or [details]
-            changes = [_applied(file) for file in files if file.get("path") and file.get("diff")]
+            changes = [_applied_change(file) for file in files if file.get("path") and file.get("diff")]
             if len(changes) == len(out.stream.calls[id][0].events):
                 out.edit(changes, id)
         super().result(message, out)
 
 
-def _requested(path: str, fields: dict[str, Any]) -> list[Change]:
-    """Read the forms of an edit that are omp's own."""
+def _requested_changes(path: str, fields: dict[str, Any]) -> list[Change]:
+    """Return the changes that an edit asks for, if it is in one of omp's own forms."""
     if isinstance(script := fields.get("input"), str):
         sections = _SECTION.split(script)[1:]
         by_line: list[Change] = [
@@ -86,7 +90,10 @@ def _requested(path: str, fields: dict[str, Any]) -> list[Change]:
         return by_line or tools.changes_of_patch(script)
     changes: list[Change] = []
     for edit in fields.get("edits") or [fields]:
-        if not isinstance(edit, dict) or not (file := text_of(edit.get("path")) or path):
+        if not isinstance(edit, dict):
+            continue
+        file = text_of(edit.get("path")) or path
+        if not file:
             continue
         if isinstance(diff := edit.get("diff"), str):
             changes.append((file, diff, None) if edit.get("op") == "create" else tools.change_of_diff(file, diff))
@@ -95,7 +102,7 @@ def _requested(path: str, fields: dict[str, Any]) -> list[Change]:
     return changes
 
 
-def _applied(file: dict[str, Any]) -> Change:
+def _applied_change(file: dict[str, Any]) -> Change:
     return tools.change_of_diff(text_of(file["path"]), _NUMBERED.sub(r"\1", text_of(file["diff"])))
 
 
@@ -104,17 +111,17 @@ def _profiles(store: Path) -> list[Path]:
     return [*home.glob("profiles/*/agent/sessions"), *home.glob("profiles/*/sessions")]
 
 
-def _prepared(payload: wiring.Payload) -> wiring.Payload | None:
+def _prepare_payload(payload: wiring.Payload) -> wiring.Payload | None:
     fields = dict(tools.fields_of(payload.get("tool_input")))
     path = text_of(fields.get("path"))
     if "://" in path:
         return None
-    if payload.get("tool_name") == "edit" and (changes := _requested(path, fields)):
+    if payload.get("tool_name") == "edit" and (changes := _requested_changes(path, fields)):
         path = changes[0][0]
-    return {**payload, "tool_input": {**fields, "path": _SELECTOR.sub("", path)}} if path else payload
+    return {**payload, "tool_input": {**fields, "path": _LINE_SELECTOR.sub("", path)}} if path else payload
 
 
-def _wired(folder: str) -> tuple[wiring.Part, ...]:
+def _wiring_parts(folder: str) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp(f"{folder}mcp.json"),
         wiring.plugin(f"{folder}extensions/peer.js", "pi.js"),
@@ -125,9 +132,9 @@ def _wired(folder: str) -> tuple[wiring.Part, ...]:
 WIRING = wiring.Wiring(
     home=("~/.omp/agent",),
     programs=("omp",),
-    parts=(*_wired(""), wiring.SHARED_SKILL),
-    project_parts=(*_wired(".omp/"), wiring.PROJECT_SKILL),
-    dialect=replace(wiring.PLUGIN, prepare=_prepared),
+    parts=(*_wiring_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_wiring_parts(".omp/"), wiring.PROJECT_SKILL),
+    dialect=replace(wiring.PLUGIN, prepare=_prepare_payload),
     start=("omp", "{prompt}"),
     resume=("omp", "--resume", "{id}"),
     checked=wiring.Checked.DOCUMENTATION,
@@ -138,7 +145,7 @@ AGENT = Agent(
     title="omp",
     stores=("~/.omp/agent/sessions", "~/.local/share/omp/sessions", "$XDG_DATA_HOME/omp/sessions"),
     listed_stores=_profiles,
-    signs=("~/.omp/profiles", "~/.local/share/omp/profiles"),
-    sources=(Lines("*/**/*.jsonl", Entry, Reader, shared_depth=1),),
+    other_folders=("~/.omp/profiles", "~/.local/share/omp/profiles"),
+    formats=(Lines("*/**/*.jsonl", Entry, Reader, shared_depth=1),),
     wiring=WIRING,
 )

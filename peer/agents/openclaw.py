@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -10,18 +11,17 @@ from typing import Any
 import zstandard
 from msgspec import Struct
 
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import pi_family
 from peer.agents.families.pi_family import Block, Entry, Message
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.choices import ChosenLines
 from peer.agents.kit.databases import Database, columns
-from peer.agents.kit.documents import load_optional
-from peer.agents.kit.lines import MISSHAPEN
+from peer.agents.kit.lines import SHAPE_ERRORS, FilteredLines
 from peer.agents.kit.own_text import is_own_tool, without_frames
+from peer.agents.kit.rewinds import Link
 from peer.agents.kit.transcript import Transcript
 from peer.agents.kit.values import milliseconds, parse, text_of
+from peer.agents.kit.whole_files import load_optional
 
 MAX_EVENT = 4 << 20  # OpenClaw compresses none that is larger
 _LOCAL_CHANNELS = None, "", "webchat", "tui", "cli", "internal", "heartbeat"
@@ -62,12 +62,15 @@ class Listing(Struct, rename="camel"):
 
 
 class Reader(pi_family.Reader):
-    chat: bool | None = None  # the whole session is a chat
-    chat_turn: bool = False
-    had_chat: bool = False
+    chat: bool | None = None  # whether the whole session is in a messaging channel; None until looked up
+    chat_turn: bool = False  # whether the current turn came from one
+    had_chat: bool = False  # whether any turn did
 
     bookkeeping = pi_family.Reader.bookkeeping | {"leaf", "reset"}
     aliases = MappingProxyType(dict.fromkeys(("exec", "shell_exec", "run_terminal"), "shell"))
+
+    def links(self, path: Path) -> Iterator[Link]:
+        return iter(()) if path.suffix == ".sqlite" else super().links(path)
 
     def feed(self, entry: Entry, out: Transcript) -> None:
         if self.chat is None:
@@ -78,8 +81,8 @@ class Reader(pi_family.Reader):
                 self.had_chat |= self.chat_turn
             elif message.model == "delivery-mirror":  # a copy of what was sent
                 return
-        retells_chat = self.had_chat and entry.type in ("compaction", "branch_summary")
-        if not (self.chat or self.chat_turn or retells_chat) or out.allows_chats():
+        summarises_chat = self.had_chat and entry.type in ("compaction", "branch_summary")
+        if not (self.chat or self.chat_turn or summarises_chat) or out.allows_chats():
             super().feed(entry, out)
 
     def header(self, entry: Entry, out: Transcript) -> None:
@@ -94,8 +97,10 @@ class Reader(pi_family.Reader):
         source = message.provenance.get("kind") if isinstance(message.provenance, dict) else None
         is_subagent = out.stream.parent and out.stream.parent.relation == "subagent"
         text = _METADATA.sub("", without_frames(text)).strip()
-        text = text[date.end() :] if (date := _DATE.match(text)) else text
-        return "" if text.startswith(_NOT_TYPED) or not (source in (None, "external_user") or is_subagent) else text
+        if date := _DATE.match(text):
+            text = text[date.end() :]
+        is_prompt = source in (None, "external_user") or is_subagent
+        return text if is_prompt and not text.startswith(_NOT_TYPED) else ""
 
     def call(self, block: Block, out: Transcript) -> None:
         fields = tools.fields_of(block.arguments)
@@ -106,9 +111,9 @@ class Reader(pi_family.Reader):
 
 
 def markers(db: sqlite3.Connection) -> sqlite3.Cursor:
-    named = columns(db, "session_windows") & {"transcript_updated_at", "display_name"}
+    changing = columns(db, "session_windows") & {"transcript_updated_at", "display_name"}
     return db.execute(
-        f"SELECT {', '.join(['session_id', *sorted(named)])},"
+        f"SELECT {', '.join(['session_id', *sorted(changing)])},"
         " (SELECT count(*) || ' ' || max(seq) FROM transcript_events AS e WHERE e.session_id = w.session_id)"
         " FROM session_windows AS w ORDER BY rowid DESC"
     )
@@ -117,7 +122,7 @@ def markers(db: sqlite3.Connection) -> sqlite3.Cursor:
 def read_session(db: sqlite3.Connection, id: str, out: Transcript) -> None:
     window = _window(db, "session_id", id)
     spawner = _window(db, "session_key", window.get("spawned_by"))
-    reader = Reader(chat=any(_is_chat_window(one) for one in (window, spawner)))
+    reader = Reader(chat=_is_chat_window(window) or _is_chat_window(spawner))
     if reader.chat and not out.allows_chats():
         return
     out.session(id)
@@ -125,10 +130,11 @@ def read_session(db: sqlite3.Connection, id: str, out: Transcript) -> None:
     out.parent(window.get("previous_session_id"), "fork" if window.get("reason") == "fork" else "continuation")
     rows = 0
     for row in map(dict, db.execute("SELECT * FROM transcript_events WHERE session_id = ? ORDER BY seq", (id,))):
-        rows, out.time = rows + 1, milliseconds(row.get("created_at"))
+        rows += 1
+        out.time = milliseconds(row.get("created_at"))
         try:
             reader.feed(parse(row["event_json"] or _decompressed(row["event_zstd"]), Entry), out)
-        except (*MISSHAPEN, zstandard.ZstdError):
+        except (*SHAPE_ERRORS, zstandard.ZstdError):
             out.skip("record of an unexpected shape")
     out.title(window.get("display_name"))
     cold = "SELECT 1 FROM session_transcript_cold_archives WHERE session_id = ?"
@@ -159,16 +165,22 @@ def _listings(path: Path) -> dict[str, Listing]:
 
 
 def _listed_as_chat(path: Path) -> bool:
-    return "-topic-" in path.name or any(
-        _is_chat(f"{key} {one.spawned_by}", one.chat_type, channel)
-        for key, one in _listings(path).items()
-        if one.session_id and path.name.startswith(one.session_id)
-        for channel in (one.channel, one.last_channel, one.origin.provider if one.origin else None)
-    )
+    if "-topic-" in path.name:
+        return True
+    for key, listing in _listings(path).items():
+        if listing.session_id and path.name.startswith(listing.session_id):
+            channels = listing.channel, listing.last_channel, listing.origin.provider if listing.origin else None
+            if any(_is_chat(f"{key} {listing.spawned_by}", listing.chat_type, channel) for channel in channels):
+                return True
+    return False
 
 
 def _is_from_channel(message: Message) -> bool:
-    """The main session takes direct messages from every channel, and an archive is listed nowhere."""
+    """Return whether a message came from a messaging channel.
+
+    Checking the session is not enough: the main session takes direct messages from every channel, and archived sessions
+    are not listed.
+    """
     sender = message.sender if isinstance(message.sender, dict) else {}
     transport = sender.get("transport")
     if isinstance(transport, dict) and transport.get("channel") not in _LOCAL_CHANNELS:
@@ -186,8 +198,8 @@ def _is_session(path: Path) -> bool:
 
 def _not_allowed(home: Path, project: Path | None) -> str:
     allowed = wiring.setting(home / "openclaw.json", "plugins", "allow")
-    shut_out = isinstance(allowed, list) and allowed and "peer" not in allowed
-    return f"Add `peer` to `plugins.allow` in {home / 'openclaw.json'}." if shut_out else ""
+    blocked = isinstance(allowed, list) and allowed and "peer" not in allowed
+    return f"Add `peer` to `plugins.allow` in {home / 'openclaw.json'}." if blocked else ""
 
 
 _PACKAGE = {"name": "peer", "version": "1.0.0", "type": "module", "openclaw": {"extensions": ["./index.mjs"]}}
@@ -209,11 +221,11 @@ WIRING = wiring.Wiring(
         ),
         wiring.SHARED_SKILL,
     ),
-    dialect=replace(wiring.PLUGIN, speaks=("UserPromptSubmit",)),
+    dialect=replace(wiring.PLUGIN, context_events=("UserPromptSubmit",)),
     # There is no `resume`: OpenClaw reopens a conversation by its key, and a key moves on to new sessions.
     start=("openclaw", "tui", "--message", "{prompt}"),
     advice="Restart its gateway. Its tool policy decides whether people in your channels may use Peer's tools.",
-    held_back=_not_allowed,
+    hooks_blocked=_not_allowed,
     checked=wiring.Checked.DOCUMENTATION,
 )
 
@@ -221,10 +233,10 @@ AGENT = Agent(
     name="openclaw",
     title="OpenClaw",
     stores=("~/.openclaw", "~/.clawdbot", "$OPENCLAW_STATE_DIR"),
-    sources=(
+    formats=(
         Database("agents/*/agent/openclaw-agent.sqlite", markers, read_session, rewinds=False),
-        ChosenLines("agents/*/sessions/*.jsonl", Entry, Reader, _is_session, rewinds=False),
-        ChosenLines("agents/*/sessions/*.jsonl.reset.*", Entry, Reader, _is_session, rewinds=False),
+        FilteredLines("agents/*/sessions/*.jsonl", Entry, Reader, _is_session, rewinds=False),
+        FilteredLines("agents/*/sessions/*.jsonl.reset.*", Entry, Reader, _is_session, rewinds=False),
     ),
     wiring=WIRING,
 )

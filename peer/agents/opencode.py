@@ -10,14 +10,13 @@ from msgspec import Raw, Struct, field
 
 from crdt.sessions import COMMAND, EDIT, READ
 from crdt.store import connect_read_only
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.copies import Copy, Written, as_lines
-from peer.agents.kit.databases import Database, columns, decoded
-from peer.agents.kit.documents import Document, load, load_optional
+from peer.agents.kit.databases import Database, columns, decode_rows
 from peer.agents.kit.transcript import Transcript
+from peer.agents.kit.transcript_writer import SessionCopy, WrittenSession, json_lines
 from peer.agents.kit.values import milliseconds, parse, text_of
+from peer.agents.kit.whole_files import WholeFile, load, load_optional
 
 _NULL = Raw(b"null")
 _UNTITLED = "New session - ", "Child session - "
@@ -99,45 +98,51 @@ class Session(Struct):
 
 
 def markers(db: sqlite3.Connection) -> list[tuple[Any, ...]]:
-    """Parts change after they are inserted and a revert deletes rows, while the session's own row may stay."""
-    found: dict[str, list[Any]] = {}
+    """Return the change markers. They cover messages and parts, which can change while the session's row does not."""
+    by_session: dict[str, list[Any]] = {}
     for table in _session_tables(db):
         title = "title" if "title" in columns(db, table) else "0"
         for id, *values in db.execute(f"SELECT id, time_updated, {title} FROM {table} ORDER BY time_updated DESC"):
-            found.setdefault(id, []).extend(values)
+            by_session.setdefault(id, []).extend(values)
     for table in "message", "part", "session_message":
-        if "session_id" in (named := columns(db, table)):
-            changed = "time_updated" if "time_updated" in named else "rowid"
+        column_names = columns(db, table)
+        if "session_id" in column_names:
+            changed = "time_updated" if "time_updated" in column_names else "rowid"
             for id, *values in db.execute(f"SELECT session_id, count(*), max({changed}) FROM {table} GROUP BY 1"):
-                found.get(id, []).extend(values)
-    return [(id, *values) for id, values in found.items()]
+                by_session.get(id, []).extend(values)
+    return [(id, *values) for id, values in by_session.items()]
 
 
 def read_session(db: sqlite3.Connection, id: str, out: Transcript) -> None:
     rows = (row for table in _session_tables(db) for row in db.execute(f"SELECT * FROM {table} WHERE id = ?", (id,)))
-    if not (own := dict(next(rows, {}))):
+    session_row = dict(next(rows, {}))
+    if not session_row:
         return
-    _begin(Session(id, own.get("directory"), own.get("title"), own.get("parent_id")), out)
-    out.parent(own.get("fork_session_id"), "fork")
+    _start_session(
+        Session(id, session_row.get("directory"), session_row.get("title"), session_row.get("parent_id")), out
+    )
+    out.parent(session_row.get("fork_session_id"), "fork")
     # Late 1.x versions keep only notices in the new table; an upgrade copies the conversation there.
-    spoken = "SELECT 1 FROM session_message WHERE session_id = ? AND type IN ('user', 'assistant', 'shell')"
-    if columns(db, "session_message") and db.execute(spoken, (id,)).fetchone():
+    has_conversation = "SELECT 1 FROM session_message WHERE session_id = ? AND type IN ('user', 'assistant', 'shell')"
+    if columns(db, "session_message") and db.execute(has_conversation, (id,)).fetchone():
         query = "SELECT id, type, time_created, data FROM session_message WHERE session_id = ? ORDER BY seq"
-        for row, message in decoded(db.execute(query, (id,)), "data", Message, out):
-            message.id, message.role, out.time = row["id"], row["type"], milliseconds(row["time_created"])
+        for row, message in decode_rows(db.execute(query, (id,)), "data", Message, out):
+            message.id, message.role = row["id"], row["type"]
+            out.time = milliseconds(row["time_created"])
             _message_v2(message, out)
     elif columns(db, "message"):
         query = "SELECT id, time_created, data FROM message WHERE session_id = ? ORDER BY time_created, id"
-        for row, message in decoded(db.execute(query, (id,)), "data", Message, out):
-            message.id, out.time = row["id"], milliseconds(row["time_created"])
+        for row, message in decode_rows(db.execute(query, (id,)), "data", Message, out):
+            message.id = row["id"]
+            out.time = milliseconds(row["time_created"])
             _message(message, _parts(db, row["id"], out), out)
 
 
 def read_tree(path: Path, out: Transcript) -> None:
     session: Session = load(path, Session)
-    _begin(session, out)
-    storage, name = path.parents[2], path.stem
-    messages = next((folder for folder in _message_folders(path) if folder.is_dir()), storage / "message" / name)
+    _start_session(session, out)
+    storage = path.parents[2]
+    messages = next((folder for folder in _message_folders(path) if folder.is_dir()), storage / "message" / path.stem)
     loose = list(_files(storage / "part", Part, out))
     for message in _files(messages, Message, out):
         folder = storage / "part" / Path(message.id or "-").name
@@ -151,7 +156,8 @@ def _message_folders(path: Path) -> list[Path]:
 
 def _files(folder: Path, shape: Any, out: Transcript) -> Iterator[Any]:
     for path in sorted(folder.glob("*.json")):
-        if (record := load_optional(path, shape)) is None:
+        record = load_optional(path, shape)
+        if record is None:
             out.skip("record of an unexpected shape")
         else:
             yield record
@@ -165,13 +171,13 @@ def _session_tables(db: sqlite3.Connection) -> list[str]:
 def _parts(db: sqlite3.Connection, message: str, out: Transcript) -> list[Part]:
     parts = []
     rows = db.execute("SELECT id, data FROM part WHERE message_id = ? ORDER BY id", (message,))
-    for row, part in decoded(rows, "data", Part, out):
+    for row, part in decode_rows(rows, "data", Part, out):
         part.id = row["id"]
         parts.append(part)
     return parts
 
 
-def _begin(session: Session, out: Transcript) -> None:
+def _start_session(session: Session, out: Transcript) -> None:
     out.session(session.id)
     out.place(session.directory)
     out.parent(session.parent, "subagent")
@@ -193,7 +199,7 @@ def _message(message: Message, parts: list[Part], out: Transcript) -> None:
         if message.summary is True:
             out.compaction(_text(parts), message.id)
         else:
-            _answer(parts, message.id, out)
+            _assistant_parts(parts, message.id, out)
         # A message of several steps has only its last step's count.
         steps = [part.tokens for part in parts if part.type == "step-finish" and part.tokens]
         for number, tokens in enumerate(steps or [message.tokens or Tokens()]):
@@ -221,15 +227,15 @@ def _text(parts: Iterable[Part]) -> str:
 
 
 def _unquoted(text: str) -> str:
-    """`opencode run` puts quotes around an argument that has spaces."""
+    """Remove the quotes that `opencode run` puts around an argument that has spaces."""
     inner = text[1:-1]
     if text[:1] == text[-1:] == '"' and " " in inner and '"' not in inner.replace('\\"', ""):
         return inner.replace('\\"', '"')
     return text
 
 
-def _answer(parts: list[Part], id: str | None, out: Transcript) -> None:
-    counts = dict.fromkeys(("text", "tool"), 0)  # ids that are the same in all three stores
+def _assistant_parts(parts: list[Part], id: str | None, out: Transcript) -> None:
+    counts = dict.fromkeys(("text", "tool"), 0)  # ids made from these counts are the same in all three layouts
     for part in parts:
         times = part.time or (part.state and part.state.time)
         out.time = milliseconds(times and (times.start or times.created)) or out.time
@@ -251,7 +257,8 @@ def _tool(name: str, state: State, id: str, out: Transcript) -> None:
     tools.call(out, name, state.input, id)
     if state.status == "running":
         return
-    kind, failed = out.awaited(id), state.status == "error" or name == "invalid"
+    kind = out.pending_kind(id)
+    failed = state.status == "error" or name == "invalid"
     out.time = milliseconds(state.time and state.time.end) or out.time
     if kind in (READ, EDIT) and not failed:
         out.result(id)
@@ -264,47 +271,52 @@ def _tool(name: str, state: State, id: str, out: Transcript) -> None:
 
 def _usage(tokens: Tokens, id: str, out: Transcript) -> None:
     cache = tokens.cache or Cache()
-    fresh, output = (tokens.input or 0) + (cache.write or 0), (tokens.output or 0) + (tokens.reasoning or 0)
-    out.usage(int(fresh), int(output), int(cache.read or 0), id)
+    uncached = (tokens.input or 0) + (cache.write or 0)
+    output = (tokens.output or 0) + (tokens.reasoning or 0)
+    out.usage(int(uncached), int(output), int(cache.read or 0), id)
 
 
-def _model_in_use(copy: Copy) -> dict[str, str] | None:
-    """A session goes on with the model of its last prompt, so a copy must name one that works here."""
+def _model_in_use(copy: SessionCopy) -> dict[str, str] | None:
+    """Return the configured or last used model. A copy must name one, since opencode resumes with that model."""
     configured = (wiring.setting(copy.home / f"opencode.{suffix}", "model") for suffix in ("jsonc", "json"))
     provider, _, model = text_of(next(filter(None, configured), "")).partition("/")
     if model:
         return {"providerID": provider, "modelID": model}
-    store = (copy.named("XDG_DATA_HOME") or Path.home() / ".local/share") / "opencode"
+    store = (copy.folder_from("XDG_DATA_HOME") or Path.home() / ".local/share") / "opencode"
     query = "SELECT data FROM message WHERE json_extract(data, '$.role') = 'user' ORDER BY time_created DESC LIMIT 1"
     with suppress(sqlite3.Error), closing(connect_read_only(store / "opencode.db")) as db:
         return next((parse(data, Message).model for (data,) in db.execute(query)), None)
     return None
 
 
-def _written(copy: Copy) -> Written | None:
-    """Its database is its own, so the session goes through `opencode import`."""
-    if not (model := _model_in_use(copy)):
+def _write_session(copy: SessionCopy) -> WrittenSession | None:
+    """Write a session as a file for `opencode import`, so that Peer never writes to opencode's database."""
+    model = _model_in_use(copy)
+    if not model:
         return None
-    session, messages, prompt = f"ses_{copy.session.replace('-', '')}", [], ""
-    for number, one in enumerate(copy.messages()):
-        time = int(one.time.timestamp() * 1000)
-        name = f"{(time * 4096 + number) % (1 << 48):012x}{one.id[-12:]}00"  # opencode orders by id
+    session = f"ses_{copy.session.replace('-', '')}"
+    messages = []
+    prompt_id = ""
+    for number, copied in enumerate(copy.messages()):
+        time = int(copied.time.timestamp() * 1000)
+        name = f"{(time * 4096 + number) % (1 << 48):012x}{copied.id[-12:]}00"  # opencode orders by id
         info: dict[str, Any] = {"id": f"msg_{name}", "sessionID": session, "agent": "build", "time": {"created": time}}
-        if one.is_user:
-            info, prompt = info | {"role": "user", "model": model}, info["id"]
+        if copied.is_user:
+            info |= {"role": "user", "model": model}
+            prompt_id = info["id"]
         else:
-            info |= {"role": "assistant", "parentID": prompt, "mode": "build", "finish": "stop", "cost": 0, **model}
+            info |= {"role": "assistant", "parentID": prompt_id, "mode": "build", "finish": "stop", "cost": 0, **model}
             info |= {"path": {"cwd": copy.cwd, "root": copy.cwd}, "time": {"created": time, "completed": time}}
             info["tokens"] = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
-        part = {"id": f"prt_{name}", "sessionID": session, "messageID": info["id"], "type": "text", "text": one.text}
+        part = {"id": f"prt_{name}", "sessionID": session, "messageID": info["id"], "type": "text", "text": copied.text}
         messages.append({"info": info, "parts": [part]})
     times = {"created": int(copy.started.timestamp() * 1000), "updated": int(copy.now.timestamp() * 1000)}
     header = {"id": session, "slug": "resumed", "title": copy.title, "version": "", "time": times}
-    document = as_lines([{"info": header, "messages": messages}])
-    return Written(session, {Path("session.json"): document}, importer=("opencode", "import", "{file}"))
+    document = json_lines([{"info": header, "messages": messages}])
+    return WrittenSession(session, {Path("session.json"): document}, importer=("opencode", "import", "{file}"))
 
 
-def _wired(folder: str) -> tuple[wiring.Part, ...]:
+def _wiring_parts(folder: str) -> tuple[wiring.Part, ...]:
     settings = f"{folder}opencode.json", f"{folder}opencode.jsonc"
     return (
         wiring.mcp(settings, ("mcp", "peer"), {"type": "local", "command": "{argv}"}),
@@ -315,13 +327,15 @@ def _wired(folder: str) -> tuple[wiring.Part, ...]:
 
 WIRING = wiring.Wiring(
     home=("$OPENCODE_CONFIG_DIR", "$XDG_CONFIG_HOME/opencode", "~/.config/opencode"),
+    instructions=("AGENTS.md|CLAUDE.md|CONTEXT.md", "~/.config/opencode/AGENTS.md|~/.claude/CLAUDE.md"),
+    chooses_instructions_once=True,
     programs=("opencode",),
-    parts=(*_wired(""), wiring.SHARED_SKILL),
-    project_parts=(*_wired(".opencode/"), wiring.PROJECT_SKILL),
+    parts=(*_wiring_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_wiring_parts(".opencode/"), wiring.PROJECT_SKILL),
     dialect=wiring.PLUGIN,
     start=("opencode", "--prompt", "{prompt}"),
     resume=("opencode", "--session", "{id}"),
-    write=_written,
+    write=_write_session,
     checked=wiring.Checked.CLIENT,
 )
 
@@ -329,9 +343,9 @@ AGENT = Agent(
     name="opencode",
     title="opencode",
     stores=("~/.local/share/opencode", "$XDG_DATA_HOME/opencode"),
-    sources=(
+    formats=(
         Database("opencode*.db", markers, read_session),
-        Document("storage/session/*/*.json", read_tree, companions=_message_folders),
+        WholeFile("storage/session/*/*.json", read_tree, companions=_message_folders),
     ),
     wiring=WIRING,
 )

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.families import pi_family
 from peer.agents.families.pi_family import Block, Entry, Message
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.choices import ChosenLines
-from peer.agents.kit.lines import Lines
+from peer.agents.kit.lines import FilteredLines, Lines
 from peer.agents.kit.transcript import Change, Transcript
 from peer.agents.kit.values import text_of
 
@@ -72,11 +70,11 @@ AGENT = Agent(
         "$PRIME_AGENT_SESSION_DIR",
         "$PRIME_AGENT_CODING_AGENT_SESSION_DIR",
     ),
-    sources=(
+    formats=(
         Lines("sessions/*.jsonl", Entry, Reader),
         Lines("sessions/*/*.jsonl", Entry, Reader),
         Lines("*-*-*-*-*.jsonl", Entry, Reader),  # where the store is the folder of sessions itself
-        ChosenLines("session-artifacts/**/sub-*/*.jsonl", Entry, Reader, _is_session, shared_depth=1),
+        FilteredLines("session-artifacts/**/sub-*/*.jsonl", Entry, Reader, _is_session, shared_depth=1),
     ),
     wiring=WIRING,
 )

@@ -6,16 +6,15 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from peer.agents import gemini, wiring
+from peer.agents import Agent, gemini, wiring
 from peer.agents.families import genai
-from peer.agents.kit.agent import Agent
-from peer.agents.kit.copies import Copy, Written, as_lines, dashed, iso
-from peer.agents.kit.documents import Document, load_optional
 from peer.agents.kit.rewinds import RewindingLines, RewindingReader
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, parse, peel
+from peer.agents.kit.transcript_writer import SessionCopy, WrittenSession, iso_time, json_lines, project_folder_name
+from peer.agents.kit.values import milliseconds, parse, split_tags
+from peer.agents.kit.whole_files import WholeFile, load_optional
 
-_TYPED = None, "mid_turn_user_message", "realtime_message"
+_TYPED_SUBTYPES = None, "mid_turn_user_message", "realtime_message"
 
 
 class Message(Struct, gc=False):
@@ -67,7 +66,7 @@ class Record(Struct, rename="camel", gc=False):
 
 
 class Reader(RewindingReader):
-    mark = b'"rewind"'
+    rewind_marker = b'"rewind"'
 
     def find_undone(self, records: Iterable[Record]) -> set[str]:
         live: dict[str, None] = {}
@@ -80,8 +79,9 @@ class Reader(RewindingReader):
                 live.setdefault(record.uuid)
         return undone
 
-    def take(self, record: Record, undone: set[str], out: Transcript) -> None:
-        if record.uuid in undone or record.subtype == "ui_telemetry":
+    def read_record(self, record: Record, undone: set[str], out: Transcript) -> None:
+        out.is_rewound = record.uuid in undone
+        if record.subtype == "ui_telemetry":
             return
         if not out.session_id:
             subagent = record.is_sidechain and record.agent_id
@@ -97,9 +97,9 @@ class Reader(RewindingReader):
         elif record.type == "tool_result":
             _results(record.tool_call_result or Outcome(), parts, out)
         elif record.type == "user":
-            if record.subtype in _TYPED and (record.is_sidechain or record.provenance in (None, "real_user")):
-                shown = _payload(record).display_text
-                genai.user(out, [genai.Part(shown)] if shown else parts, record.uuid)
+            if record.subtype in _TYPED_SUBTYPES and (record.is_sidechain or record.provenance in (None, "real_user")):
+                display_text = _payload(record).display_text
+                genai.user(out, [genai.Part(display_text)] if display_text else parts, record.uuid)
         elif record.type == "system":
             _system(record, out)
         else:
@@ -113,15 +113,15 @@ def _payload(record: Record) -> Payload:
 def _assistant(record: Record, parts: list[genai.Part], out: Transcript) -> None:
     out.model(record.model)
     out.thinking("".join(part.text or "" for part in parts if part.thought))
-    out.reply(genai.said(parts), record.uuid)
+    out.reply(genai.text_of_parts(parts), record.uuid)
     for part in parts:
         if call := part.function_call:
             genai.call(out, call.name, call.args, call.id)
-    if used := record.usage_metadata:
-        prompt, cached = used.prompt_token_count or 0, used.cached_content_token_count or 0
-        output = (used.candidates_token_count or 0) + (used.thoughts_token_count or 0)
-        if used.total_token_count:  # some providers count thinking as part of the answer already
-            output = min(output, max(used.total_token_count - prompt, used.candidates_token_count or 0))
+    if usage := record.usage_metadata:
+        prompt, cached = usage.prompt_token_count or 0, usage.cached_content_token_count or 0
+        output = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
+        if usage.total_token_count:  # some providers count thinking as part of the answer already
+            output = min(output, max(usage.total_token_count - prompt, usage.candidates_token_count or 0))
         out.usage(prompt - cached, output, cached, record.uuid)
 
 
@@ -138,33 +138,39 @@ def _system(record: Record, out: Transcript) -> None:
         out.parent(_payload(record).parent_session_id, "subagent")
     elif record.subtype == "chat_compression":
         history = _payload(record).compressed_history or [Message()]
-        summary, held = peel(genai.said(genai.parts_of(history[0].parts)), ("state_snapshot",))
-        out.compaction(held.get("state_snapshot", summary), record.uuid)
+        summary, elements = split_tags(genai.text_of_parts(genai.parts_of(history[0].parts)), ("state_snapshot",))
+        out.compaction(elements.get("state_snapshot", summary), record.uuid)
     elif record.subtype == "managed_session_event_v1":
         out.unknown(record.subtype)
 
 
 def _runtime_folder(store: Path) -> list[Path]:
+    """Return the folder that the settings move sessions to, as a list of one or none."""
     settings = load_optional(store / "settings.json", dict[str, Any]) or {}
     advanced = settings.get("advanced")
     folder = advanced.get("runtimeOutputDir") if isinstance(advanced, dict) else None
     return [Path(folder).expanduser()] if isinstance(folder, str) and folder.startswith(("/", "~/")) else []
 
 
-def _written(copy: Copy) -> Written:
+def _write_session(copy: SessionCopy) -> WrittenSession:
     records = []
-    for one in copy.messages():
-        kind, role = ("user", "user") if one.is_user else ("assistant", "model")
-        linked = {"uuid": one.id, "parentUuid": one.parent, "sessionId": copy.session, "timestamp": iso(one.time)}
-        message = {"role": role, "parts": [{"text": one.text}]}
-        records.append({**linked, "type": kind, "cwd": copy.cwd, "version": "", "message": message})
-    store = copy.named("QWEN_RUNTIME_DIR") or next(iter(_runtime_folder(copy.home)), copy.home)
-    path = store / "projects" / dashed(copy.cwd) / "chats" / f"{copy.session}.jsonl"
-    return Written(copy.session, {path: as_lines(records)})
+    for copied in copy.messages():
+        kind, role = ("user", "user") if copied.is_user else ("assistant", "model")
+        links = {
+            "uuid": copied.id,
+            "parentUuid": copied.parent,
+            "sessionId": copy.session,
+            "timestamp": iso_time(copied.time),
+        }
+        message = {"role": role, "parts": [{"text": copied.text}]}
+        records.append({**links, "type": kind, "cwd": copy.cwd, "version": "", "message": message})
+    store = copy.folder_from("QWEN_RUNTIME_DIR") or next(iter(_runtime_folder(copy.home)), copy.home)
+    path = store / "projects" / project_folder_name(copy.cwd) / "chats" / f"{copy.session}.jsonl"
+    return WrittenSession(copy.session, {path: json_lines(records)})
 
 
-def _prepared(payload: wiring.Payload) -> wiring.Payload | None:
-    """The prompt hook also fires after each tool, with no prompt."""
+def _prepare_payload(payload: wiring.Payload) -> wiring.Payload | None:
+    """Split a failed command's report, and ignore the empty prompt event that follows each tool."""
     if payload.get("tool_name") == "run_shell_command" and isinstance(report := payload.get("error"), str):
         output, status = genai.shell_report(report)
         return {**payload, "error": output, "exit_code": status}
@@ -174,7 +180,7 @@ def _prepared(payload: wiring.Payload) -> wiring.Payload | None:
     return {**payload, "prompt": prompt} if prompt else None
 
 
-def _wired(folder: str) -> tuple[wiring.Part, ...]:
+def _wiring_parts(folder: str) -> tuple[wiring.Part, ...]:
     return (
         wiring.mcp(f"{folder}settings.json"),
         *wiring.command_hooks(f"{folder}settings.json", wiring.CLAUDE_EVENTS, timeout=10_000),
@@ -184,18 +190,29 @@ def _wired(folder: str) -> tuple[wiring.Part, ...]:
 
 WIRING = wiring.Wiring(
     home=("$QWEN_HOME", "~/.qwen"),
+    instructions=(
+        "QWEN.md",
+        "AGENTS.md",
+        ".qwen/QWEN.local.md",
+        ".qwen/rules/**/*.md",
+        "~/.qwen/QWEN.md",
+        "~/.qwen/AGENTS.md",
+        "~/.qwen/rules/**/*.md",
+    ),
+    follows_imports=True,
     programs=("qwen",),
-    parts=(*_wired(""), wiring.SHARED_SKILL),
-    project_parts=(*_wired(".qwen/"), wiring.PROJECT_SKILL),
+    parts=(*_wiring_parts(""), wiring.SHARED_SKILL),
+    project_parts=(*_wiring_parts(".qwen/"), wiring.PROJECT_SKILL),
     dialect=wiring.Dialect(
         wiring.CLAUDE_EVENTS,
         # Context from SessionStart is not kept in the transcript, so a resumed session would have lost it.
-        speaks=("UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
-        prepare=_prepared,
+        context_events=("UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
+        prepare=_prepare_payload,
     ),
-    start=("qwen", "--prompt-interactive", "{prompt}"),
+    start=("qwen", "--include-directories", "{folder}", "--prompt-interactive", "{prompt}"),
+    mention=wiring.escaped_mention,
     resume=("qwen", "--resume", "{id}"),
-    write=_written,
+    write=_write_session,
     checked=wiring.Checked.CLIENT,
 )
 
@@ -204,11 +221,11 @@ AGENT = Agent(
     title="Qwen Code",
     stores=("~/.qwen", "$QWEN_HOME", "$QWEN_RUNTIME_DIR"),
     listed_stores=_runtime_folder,
-    sources=(
+    formats=(
         RewindingLines("projects/*/chats/*.jsonl", Record, Reader),
         RewindingLines("projects/*/chats/archive/*.jsonl", Record, Reader),
         RewindingLines("projects/*/subagents/*/agent-*.jsonl", Record, Reader, shared_depth=3),
-        Document("tmp/*/chats/*.json", gemini.read_document, rewinds=False),
+        WholeFile("tmp/*/chats/*.json", gemini.read_json_file, rewinds=False),
     ),
     wiring=WIRING,
 )

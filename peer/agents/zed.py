@@ -11,21 +11,20 @@ import zstandard
 from msgspec import Raw, Struct
 
 from crdt.sessions import COMMAND
-from peer.agents import wiring
+from peer.agents import Agent, wiring
 from peer.agents.kit import tools
-from peer.agents.kit.agent import Agent
 from peer.agents.kit.databases import Database
-from peer.agents.kit.documents import MAX_DOCUMENT, each
 from peer.agents.kit.editors import path_of
 from peer.agents.kit.own_text import is_own_result
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, parse, text_of
+from peer.agents.kit.values import as_list, milliseconds, parse, text_of
+from peer.agents.kit.whole_files import MAX_FILE_BYTES, decode_each
 
 _FAILED = re.compile(r'Command ".{0,20000}?" failed with exit code (-?\d{1,10})\.\s*', re.S)
 _SUCCEEDED = "```", "Command executed successfully", "Command output too long"
 
 
-class Use(Struct, gc=False):
+class ToolUse(Struct, gc=False):
     id: str | None = None
     name: str = ""
     input: Any = None
@@ -43,7 +42,7 @@ class Result(Struct, gc=False):
 class Block(Struct, rename="pascal", gc=False):
     text: str | None = None
     mention: Any = None
-    tool_use: Use | None = None
+    tool_use: ToolUse | None = None
 
 
 class Body(Struct, gc=False):
@@ -59,7 +58,7 @@ class Message(Struct, rename={"user": "User", "agent": "Agent", "compaction": "C
     role: str = ""
     text: str | None = None
     segments: list[dict[str, Any]] = []
-    tool_uses: list[Use] = []
+    tool_uses: list[ToolUse] = []
     tool_results: list[Result] = []
     is_hidden: bool = False
 
@@ -92,32 +91,34 @@ def read_thread(db: sqlite3.Connection, id: str, out: Transcript) -> None:
     out.title(None if row["summary"] == "New Thread" else row["summary"])
     out.parent(row.get("parent_id"), "subagent")
     out.model(text_of((thread.model or {}).get("model")))
-    messages = list(each((one for one in thread.messages if bytes(memoryview(one)[:1]) != b'"'), Message, out))
-    last = next((one for one in reversed(messages) if one.user or one.role == "user"), None)
+    objects = (raw for raw in thread.messages if bytes(memoryview(raw)[:1]) != b'"')  # not markers such as "Resume"
+    messages = list(decode_each(objects, Message, out))
+    last_prompt = next((message for message in reversed(messages) if message.user or message.role == "user"), None)
     out.time = milliseconds(row.get("created_at") or row["updated_at"])
     for message in messages:
-        if message is last and message is not messages[0]:  # the latest turn is as old as the row
+        if message is last_prompt and message is not messages[0]:  # the row was last saved during the latest turn
             out.time = milliseconds(row["updated_at"]) or out.time
         _message(message, folders, out)
     requests = thread.request_token_usage  # only each turn's last, but some versions keep no total
     counted = map(Counter, requests.values() if isinstance(requests, dict) else requests)
-    used = thread.cumulative_token_usage or sum(counted, Counter[str]())
-    fresh = used.get("input_tokens", 0) + used.get("cache_creation_input_tokens", 0)
-    return out.usage(fresh, used.get("output_tokens"), used.get("cache_read_input_tokens"), "total")
+    usage = thread.cumulative_token_usage or sum(counted, Counter[str]())
+    uncached = usage.get("input_tokens", 0) + usage.get("cache_creation_input_tokens", 0)
+    return out.usage(uncached, usage.get("output_tokens"), usage.get("cache_read_input_tokens"), "total")
 
 
 def _bounded(blocks: Iterable[bytes]) -> Iterable[bytes]:
     size = 0
     for block in blocks:
-        if (size := size + len(block)) > MAX_DOCUMENT:
+        size += len(block)
+        if size > MAX_FILE_BYTES:
             raise OverflowError
         yield block
 
 
 def _message(message: Message, folders: list[str], out: Transcript) -> None:
-    """Messages go without their ids, which change when Zed upgrades a thread."""
+    """Record a message. Its id is not used, because ids change when Zed upgrades a thread."""
     if message.user:
-        out.prompt("".join(block.text or _mentioned(block.mention) for block in message.user.content))
+        out.prompt("".join(block.text or _mention_text(block.mention) for block in message.user.content))
     elif message.agent:
         for block in message.agent.content:
             out.reply(block.text or "")
@@ -126,8 +127,10 @@ def _message(message: Message, folders: list[str], out: Transcript) -> None:
     elif message.compaction:
         out.compaction(text_of(tools.fields_of(message.compaction).get("Summary")))
     elif message.role in ("user", "assistant"):
-        text = message.text or text_of([one for one in message.segments if one.get("type") == "text"])
-        (out.prompt if message.role == "user" else out.reply)("" if message.is_hidden else text)
+        text = message.text or text_of([segment for segment in message.segments if segment.get("type") == "text"])
+        if not message.is_hidden:
+            add_message = out.prompt if message.role == "user" else out.reply
+            add_message(text)
         results = {result.tool_use_id: result for result in message.tool_results}
         for use in message.tool_uses:
             _call(use, results.get(use.id), folders, out)
@@ -135,7 +138,7 @@ def _message(message: Message, folders: list[str], out: Transcript) -> None:
         out.unknown("kind of message")
 
 
-def _mentioned(mention: object) -> str:
+def _mention_text(mention: object) -> str:
     """Return a name for something attached, in the place where it stands in the prompt."""
     uri = tools.fields_of(mention).get("uri")
     target = tools.fields_of(next(iter(uri.values()), None)) if isinstance(uri, dict) else {"abs_path": path_of(uri)}
@@ -143,35 +146,38 @@ def _mentioned(mention: object) -> str:
     return name and f"@{name}"
 
 
-def _call(use: Use, result: Result | None, folders: list[str], out: Transcript) -> None:
+def _call(use: ToolUse, result: Result | None, folders: list[str], out: Transcript) -> None:
     if not (use.is_input_complete or result):
         return
     fields = dict(tools.fields_of(use.raw_input or use.input))
-    text = text_of([one.get("Text") if isinstance(one, dict) else one for one in _listed(result and result.content)])
-    if isinstance(path := fields.get("path"), str):  # it starts with the name of the project's folder
+    parts = as_list(result and result.content)
+    text = text_of([part.get("Text") if isinstance(part, dict) else part for part in parts])
+    path = fields.get("path")
+    if isinstance(path, str):  # it starts with the name of the project's folder
         top, _, rest = path.partition("/")
-        fields["path"] = next((f"{one}/{rest}" for one in folders if rest and PurePosixPath(one).name == top), path)
+        roots = (folder for folder in folders if rest and PurePosixPath(folder).name == top)
+        fields["path"] = next((f"{root}/{rest}" for root in roots), path)
     output = tools.fields_of(result and result.output)
     if use.name == "edit_file" and "edits" not in fields and "content" not in fields and isinstance(path, str):
-        diff, whole = text_of(output.get("diff")), (fields["path"], text_of(output.get("new_text")), None)
-        out.edit([tools.change_of_diff(fields["path"], diff) if diff and output.get("old_text") else whole], use.id)
+        diff = text_of(output.get("diff"))
+        if diff and output.get("old_text"):
+            out.edit([tools.change_of_diff(fields["path"], diff)], use.id)
+        else:
+            out.edit([(fields["path"], text_of(output.get("new_text")), None)], use.id)
     elif is_own_result(text) and use.name not in ("terminal", "read_file"):
         out.tool(use.name, "", use.id, own=True)
     else:
         tools.call(out, use.name, fields, use.id)
     if result:
         status = None
-        if out.awaited(use.id) == COMMAND:
+        if out.pending_kind(use.id) == COMMAND:
             if failure := _FAILED.match(text):
-                text, status = text[failure.end() :], int(failure[1])
+                text = text[failure.end() :]
+                status = int(failure[1])
             elif text.startswith(_SUCCEEDED) and not result.is_error:
                 status = 0
             text = text.removeprefix("```\n").removesuffix("\n```")
         out.result(use.id, text, exit=status, failed=result.is_error)
-
-
-def _listed(content: object) -> list[Any]:
-    return content if isinstance(content, list) else [content]
 
 
 WIRING = wiring.Wiring(
@@ -192,6 +198,6 @@ AGENT = Agent(
         "~/.var/app/dev.zed.Zed/data/zed",
         "~/Library/Application Support/Zed",
     ),
-    sources=(Database("threads/threads.db", markers, read_thread),),
+    formats=(Database("threads/threads.db", markers, read_thread),),
     wiring=WIRING,
 )

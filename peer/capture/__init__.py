@@ -1,1 +1,1 @@
-"""From agents' transcripts to the log: watching, reading what is new, redacting and packing."""
+"""Capture watches agents' transcripts, reads what is new, redacts it and stores it in the log."""

@@ -1,18 +1,20 @@
-from peer.api.call import Call
+"""Capture's lines in `peer doctor`."""
+
 from peer.capture.operations import StoreReport, sources
-from peer.doctor.findings import Finding, check
+from peer.runtime.call import Call
+from peer.runtime.doctor_checks import Finding, check
 
 
 @check("Capture")
 async def stores(call: Call) -> list[Finding]:
-    found = await sources(call)
-    late = [Finding("capture", "impaired", problem, fix="Correct the cause; it resumes.") for problem in found.problems]
-    return late + [_finding(report) for report in found.stores]
+    result = await sources(call)
+    fix = "Correct the cause; it resumes."
+    impaired = [Finding("capture", "impaired", problem, fix=fix) for problem in result.problems]
+    return impaired + [_finding(report) for report in result.stores]
 
 
 def _finding(report: StoreReport) -> Finding:
-    counts = {"sessions": report.sessions, "skipped records": sum(report.skipped.values())}
-    detail = ", ".join([report.store, *(f"{name}: {count:,}" for name, count in counts.items())])
+    detail = f"{report.store}, sessions: {report.sessions:,}, skipped records: {sum(report.skipped.values()):,}"
     if not report.problems:
         return Finding(report.title, "read", detail)
     fix = "`peer sources` names each file and the cause."

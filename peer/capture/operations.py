@@ -1,18 +1,22 @@
+"""`peer sources`: what capture has read in each agent's store."""
+
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from crdt.store import Store
 from peer import agents
 from peer.agents.kit.cursor import Cursor
-from peer.api.call import Call
-from peer.api.operation import Access, Group, operation
-from peer.capture import state
-from peer.capture.finding import AgentStore, Survey
+from peer.capture.discovery import AgentStore, Scanner
 from peer.capture.service import PROBLEM, Capture
+from peer.capture.state import CURSORS, FORGOTTEN, GENERATIONS
+from peer.capture.unmasking import Unmasker
+from peer.runtime.call import Call
+from peer.runtime.machine import Machine
+from peer.runtime.operation import Access, Group, operation
 
 
 class Unreadable(Struct):
@@ -42,40 +46,64 @@ class Sources(Struct):
 @operation("sources", Group.AGENTS, Access.READ)
 async def sources(call: Call) -> Sources:
     """List the agents' stores on this machine, with what was captured, skipped and redacted in each."""
-    machine, capture = call.machine, call.machine.service(Capture)
+    machine = call.machine
+    capture = machine.service(Capture)
     if machine.writable:
-        await capture.notice(call.environment)
-    reports = await asyncio.to_thread(lambda: _reports(Survey(capture.stores()), machine.log_path))
+        await capture.on_caller_environment(call.environment)
+    reports = await asyncio.to_thread(lambda: _reports(Scanner(capture.stores()), machine))
     absent = sorted(set(agents.names()) - {report.agent for report in reports})
     stopped = [f"{PROBLEM}: {machine.problems[PROBLEM]}"] if PROBLEM in machine.problems else []
     return Sources(reports, absent, stopped + capture.problems())
 
 
-def _reports(survey: Survey, log: Path) -> list[StoreReport]:
-    with closing(Store.open(log)) as store:
-        cursors, sessions = store.locals(state.CURSORS, Cursor), store.locals(state.GENERATIONS, dict[str, int])
-    read: dict[AgentStore, dict[str, Cursor]] = {}
-    for key, cursor in cursors.items():
-        read.setdefault(AgentStore(cursor.agent, cursor.store), {})[key] = cursor
-    on_disk: dict[AgentStore, dict[str, set[tuple[int, ...]]]] = {}
-    for found in survey.everything():
-        if stamp := found.stamp():
-            on_disk.setdefault(AgentStore(found.agent, found.store), {}).setdefault(found.key, set()).add(stamp)
-    reports = []
-    for where in sorted({*read, *on_disk, *survey.problems}):
-        own, files = read.get(where, {}), on_disk.get(where, {})
-        problems = {cursor.path: cursor.problem for key, cursor in own.items() if cursor.problem and key in files}
-        report = StoreReport(
-            agent=where.agent,
-            title=agents.load(where.agent).title if where.agent in agents.names() else where.agent,
-            store=where.folder,
-            files=len(files),
-            sessions=len({session for key in own for session, kept in sessions.get(key, {}).items() if kept >= 0}),
-            waiting=sum(key not in own or own[key].stamp not in stamps for key, stamps in files.items()),
-            excluded=sum(bool(cursor.excluded_by) for cursor in own.values()),
-            redactions=sum(cursor.redactions for cursor in own.values()),
-            skipped=dict(sum((Counter(cursor.skipped) for cursor in own.values()), Counter()).most_common()),
-            problems=[Unreadable(*one) for one in sorted((problems | survey.problems.get(where, {})).items())],
-        )
-        reports.append(report)
-    return reports
+@dataclass
+class _StoreFacts:
+    """What is known of one store. The keys are those of its files."""
+
+    cursors: dict[str, Cursor] = field(default_factory=dict)
+    stamps: dict[str, set[tuple[int, ...]]] = field(default_factory=dict)  # one for each copy on disk
+    sessions: set[str] = field(default_factory=set)
+    problems: dict[str, str] = field(default_factory=dict)  # the scanner's, by path
+
+
+def _reports(scanner: Scanner, machine: Machine) -> list[StoreReport]:
+    with closing(Store.open(machine.log_path)) as log:
+        cursors = CURSORS.all(log)
+        generations = GENERATIONS.all(log)
+    unmasker = Unmasker(machine.replica.fingerprints)
+    stores: defaultdict[AgentStore, _StoreFacts] = defaultdict(_StoreFacts)
+    for key, stored in cursors.items():
+        cursor = unmasker.cursor(stored)
+        facts = stores[AgentStore(cursor.agent, cursor.store)]
+        facts.cursors[key] = cursor
+        facts.sessions |= {session for session, number in generations.get(key, {}).items() if number != FORGOTTEN}
+    for file in scanner.all_files():
+        if stamp := file.stamp():
+            stores[AgentStore(file.agent, file.store)].stamps.setdefault(file.key, set()).add(stamp)
+    for store, problems in scanner.problems.items():
+        stores[store].problems = problems
+    return [_report(store, stores[store]) for store in sorted(stores)]
+
+
+def _report(store: AgentStore, facts: _StoreFacts) -> StoreReport:
+    skipped: Counter[str] = Counter()
+    problems = {}
+    up_to_date = 0
+    for key, cursor in facts.cursors.items():
+        skipped += Counter(cursor.skipped)
+        if cursor.problem and key in facts.stamps:
+            problems[cursor.path] = cursor.problem
+        if cursor.stamp in facts.stamps.get(key, ()):
+            up_to_date += 1
+    return StoreReport(
+        agent=store.agent,
+        title=agents.load(store.agent).title if store.agent in agents.names() else store.agent,
+        store=store.folder,
+        files=len(facts.stamps),
+        sessions=len(facts.sessions),
+        waiting=len(facts.stamps) - up_to_date,
+        excluded=sum(1 for cursor in facts.cursors.values() if cursor.excluded_by),
+        redactions=sum(cursor.redactions for cursor in facts.cursors.values()),
+        skipped=dict(skipped.most_common()),
+        problems=[Unreadable(path, problem) for path, problem in sorted((problems | facts.problems).items())],
+    )

@@ -1,9 +1,9 @@
-"""Reading sources into steps that can be committed. This runs in a thread for a little, and in a process for a lot."""
+"""Reading transcripts into results that are ready to commit. This runs in a worker, and writes nothing itself."""
 
 import logging
 import sqlite3
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -12,91 +12,111 @@ import zstandard
 from msgspec import Raw, Struct
 
 from crdt.errors import Malformed, PeerError
+from crdt.secrets import Fingerprint
+from crdt.sessions import session_subject
 from crdt.store import Store
-from peer.agents.kit.agent import Source
-from peer.agents.kit.cursor import Cursor, Stream
-from peer.agents.kit.lines import MISSHAPEN
-from peer.capture.finding import STAMP, Found
-from peer.capture.recording import Part, Recording
-from peer.capture.settings import CaptureSettings
-from peer.capture.state import stream_of
+from peer.agents.kit.cursor import Cursor
+from peer.agents.kit.lines import SHAPE_ERRORS
+from peer.capture.discovery import MODE, TranscriptFile
+from peer.capture.recording import Recording, SessionUpdate
+from peer.capture.session_log import SessionLog, StoredSessionLog
+from peer.memory.capture_settings import CaptureSettings
 
 logger = logging.getLogger(__name__)
 
 GROUP_BYTES = 1 << 20  # packed, in one commit
-GROUP_STEPS = 128
-UNSAVED = msgspec.msgpack.encode(None)  # in place of a cursor
+# A result counts as this many bytes beyond its chunks, so that results with little text are also committed soon.
+FILE_END_BYTES = GROUP_BYTES // 128
+MID_FILE_BYTES = GROUP_BYTES // 32
+UNSAVED = msgspec.msgpack.encode(None)  # stands in a result whose cursor is not to be saved
 
 
-class Job(Struct):
+class ReadJob(Struct):
     key: str
-    found: Found
+    file: TranscriptFile
     cursor: Cursor
 
 
 class Batch(Struct):
-    jobs: list[Job]
+    jobs: list[ReadJob]
     settings: CaptureSettings
+    fingerprints: list[Fingerprint]  # of the forgotten secrets
 
 
-class Step(Struct):
+class ReadResult(Struct):
+    """What was read of a file up to a point from which reading can resume."""
+
     key: str
-    parts: list[Part]
+    updates: list[SessionUpdate]
     offset: int
-    cursor: Raw
-    last: bool = False
+    cursor: Raw  # encoded, as it stands after the updates
+    last: bool = False  # the reading of this file has ended
 
 
-def read_batch(batch: Batch, log: Path) -> Iterator[list[Step]]:
-    """Yield groups of steps. Each group is committed whole, so an import that is cut short resumes after one."""
+def read_batch(batch: Batch, log: Path) -> Iterator[list[ReadResult]]:
+    """Yield groups of results. Each group is committed whole, so an import that is cut short resumes after one."""
     with closing(Store.open(log)) as store:
-        group: list[Step] = []
+        sessions = StoredSessionLog(store, batch.fingerprints)
+        forgotten = sessions.forgotten_events
+        group: list[ReadResult] = []
         size = 0
         for job in batch.jobs:
-            for step in read_source(job, batch.settings, lambda key, session: stream_of(store, key, session)):
-                group.append(step)
-                size += sum(len(body) for part in step.parts for body in part.bodies)
-                size += GROUP_BYTES // GROUP_STEPS * (1 if step.last else 4)
+            for result in read_transcript(job, batch.settings, sessions, batch.fingerprints):
+                for update in result.updates:  # a fork repeats the turns of the session that it came from
+                    update.bodies = forgotten.filtered(session_subject(job.file.agent, update.session), update.bodies)
+                group.append(result)
+                size += sum(len(body) for update in result.updates for body in update.bodies)
+                size += FILE_END_BYTES if result.last else MID_FILE_BYTES
                 if size >= GROUP_BYTES:
                     yield group
-                    group, size = [], 0
+                    group = []
+                    size = 0
         if group:
             yield group
 
 
-def read_source(
-    job: Job, settings: CaptureSettings, stored: Callable[[str, str], Stream | None], source: Source | None = None
-) -> Iterator[Step]:
-    """Read what is new in one source. Whatever goes wrong becomes its cursor's problem, and stops nothing else."""
-    source, cursor = source or job.found.source, job.cursor
-    cursor.path, cursor.problem = job.found.path, ""
-    stamp, from_start = job.found.stamp(), not cursor.offset
-    out = Recording(job.key, source, cursor, settings, lambda session: stored(job.key, session))
-    sound = msgspec.msgpack.encode(cursor)
+def read_transcript(
+    job: ReadJob,
+    settings: CaptureSettings,
+    log: SessionLog,
+    fingerprints: Sequence[Fingerprint] = (),
+) -> Iterator[ReadResult]:
+    """Read what is new in one file. An error is recorded as the cursor's problem, and stops no other file."""
+    format = job.file.format
+    cursor = job.cursor
+    cursor.path = job.file.path
+    cursor.problem = ""
+    stamp = job.file.stamp()
+    from_start = not cursor.offset
+    out = Recording(job.key, format, cursor, settings, log, fingerprints)
+    last_good_cursor = msgspec.msgpack.encode(cursor)
     try:
-        if stamp and stat.S_IFMT(stamp[STAMP - 1]) not in (0, stat.S_IFREG):
+        if stamp and stat.S_IFMT(stamp[MODE]) not in (0, stat.S_IFREG):
             raise Malformed("not a regular file")
-        for _ in source.read(cursor, out):
-            parts = out.take()
-            # A database's cursor grows with its sessions. Reading one again stores nothing, so it is saved at the end.
-            sound = msgspec.msgpack.encode(cursor) if source.appends else sound
-            yield Step(job.key, parts, cursor.offset, Raw(sound if source.appends else UNSAVED))
-        if out.title_waits and from_start and source.appends:
+        for _ in format.read(cursor, out):
+            updates = out.flush()
+            if format.appends:
+                last_good_cursor = msgspec.msgpack.encode(cursor)
+                yield ReadResult(job.key, updates, cursor.offset, Raw(last_good_cursor))
+            else:
+                # A database's cursor is large, so it is saved only at the end. Reading a session again stores nothing.
+                yield ReadResult(job.key, updates, cursor.offset, Raw(UNSAVED))
+        if out.must_read_again and from_start and format.appends:
             cursor.start_over()
     except Exception as error:
-        if source.appends:
-            cursor = msgspec.msgpack.decode(sound, type=Cursor)
+        if format.appends:
+            cursor = msgspec.msgpack.decode(last_good_cursor, type=Cursor)
         cursor.problem = _problem(error, cursor.path)
-        if source.spool:  # a problem is shown only while its file is there
+        if format.spool:  # the copy is about to be deleted, and a problem is shown only while its file is there
             cursor.skipped = {f"copy: {cursor.problem}": 1}
         if isinstance(error, sqlite3.OperationalError) and "locked" in str(error):
             stamp = ()  # so that it is tried again
     cursor.stamp = stamp
-    yield Step(job.key, [], cursor.offset, Raw(msgspec.msgpack.encode(cursor)), last=True)
+    yield ReadResult(job.key, [], cursor.offset, Raw(msgspec.msgpack.encode(cursor)), last=True)
 
 
 def _problem(error: Exception, path: str) -> str:
-    """Name the cause. A parser's own message is left out, since it may quote the file."""
+    """Describe why a reading failed. A parser's own message is left out, since it may quote the file."""
     match error:
         case OSError():
             return error.strerror or "unreadable"
@@ -106,6 +126,6 @@ def _problem(error: Exception, path: str) -> str:
             return "damaged compression"
         case msgspec.DecodeError() if not isinstance(error, msgspec.ValidationError):
             return "not JSON, or only half written"
-    if not isinstance(error, MISSHAPEN):
+    if not isinstance(error, SHAPE_ERRORS):
         logger.error("Reading %s failed with %s", path, type(error).__name__)
     return f"not in a layout that Peer knows ({type(error).__name__})"

@@ -1,9 +1,9 @@
-"""The transcript that readers really write to. It cleans their text, and packs what is new into chunks."""
+"""Cleaning the events that agents' readers produce, applying capture's settings, and packing them into chunks."""
 
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from zlib import crc32
@@ -12,71 +12,101 @@ import msgspec
 from msgspec import Struct, structs
 
 from crdt.body import pack
-from crdt.sessions import COMMAND, EDIT, OUTPUT, READ, Chunk, Event, Place
-from peer.agents.kit.agent import Source
+from crdt.entry import SpaceId
+from crdt.secrets import Fingerprint
+from crdt.sessions import COMMAND, CUT, EDIT, OUTPUT, READ, USAGE, Chunk, Event, Move, Place
 from peer.agents.kit.cursor import Cursor, Stream
 from peer.agents.kit.own_text import without_frames
 from peer.agents.kit.transcript import MAX_ID, TEXT_BYTES, Transcript
-from peer.capture.patterns import ProjectPatterns
-from peer.capture.places import normal_remote, recent_place_of
-from peer.capture.redaction import redactor_for
-from peer.capture.settings import CaptureSettings
+from peer.agents.kit.transcript_format import TranscriptFormat
+from peer.capture.additions import Additions
+from peer.capture.session_log import SessionLog
+from peer.capture.state import LastWrite
+from peer.capture.stored_events import Run
+from peer.capture.unmasking import Unmasker, is_project_masked
+from peer.memory.capture_settings import CaptureSettings
+from peer.memory.placement.folders import is_repository
+from peer.memory.places import recent_place_of, with_recorded_remote
+from peer.memory.project_patterns import ProjectPatterns
+from peer.memory.redaction.evidence import evidence_of
+from peer.memory.redaction.redactor import redactor_for
 
 CHUNK_CHARACTERS = 256 << 10
 EVENT_OVERHEAD = 40
-MAX_PATH, MAX_TITLE, MAX_REASON, MAX_REASONS = 4096, 1024, 80, 32
+MAX_PATH = 4096
+MAX_TITLE = 1024
+MAX_REASON = 80  # characters in the reason for skipping a record
+MAX_REASONS = 32
 MARGIN = 16 << 10  # redacted beyond a cut, so that a secret across it is still seen whole
-LIVE_MS = 600_000
-CUT = "\n[… clipped …]\n"
+LIVE_MS = 600_000  # a session that began this recently is taken to be on the branch that is checked out now
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]|\0")
 
 
-class Part(Struct):
-    """What one step read of one session: packed chunks, and the stream as it stands after them."""
+class SessionUpdate(Struct):
+    """What is new in one session: packed chunks, and its encoded stream as it stands after them."""
 
     session: str
     place: Place
     bodies: list[bytes]
     stream: msgspec.Raw
     started_by: str = ""  # the session whose subagent this is
+    within: list[SpaceId] | None = None  # the only spaces that the chunks may go to, if they add to an earlier turn
+    follows: LastWrite | None = None  # the write that the positions were counted from
+    position: int | None = None  # the stream's, if this file is now the one that the session is read from
 
 
 @dataclass
-class _Open:
+class _OpenSession:
+    """What has been read of a session since the last flush."""
+
     stream: Stream
     events: list[Event] = field(default_factory=list)
+    undone: set[int] = field(default_factory=set)  # the ids of those that were rewound
+    folders: dict[int, str] = field(default_factory=dict)  # by event, where that is not the session's first folder
     title: str = ""
     withheld: bool = False  # the session is, for now, in an excluded project
 
 
 class Recording(Transcript):
+    """The transcript that readers write to during capture. `flush` returns what they wrote, ready for the log."""
+
     def __init__(
         self,
         key: str,
-        source: Source,
+        format: TranscriptFormat,
         cursor: Cursor,
         settings: CaptureSettings,
-        stored: Callable[[str], Stream | None],
+        log: SessionLog,
+        fingerprints: Sequence[Fingerprint] = (),
     ) -> None:
-        self.path, self.store = Path(cursor.path), Path(cursor.store)
-        self.title_waits = False  # a title came before any event, and has nowhere to be stored yet
-        self._key, self._source, self._cursor, self._settings, self._stored = key, source, cursor, settings, stored
-        self._exclusions, self._redactor = ProjectPatterns(settings.exclude), redactor_for(settings.redact)
-        self._streams: dict[str, Stream] = {}
-        self._open: dict[str, _Open] = {}
+        self.path = Path(cursor.path)
+        self.store = Path(cursor.store)
         self.time = 0
-        self._leave()
+        # Something was read that no chunk holds, and that must be stored if the file grows: a title that came before
+        # any event, or events that another machine has stored.
+        self.must_read_again = False
+        self._key = key
+        self._format = format
+        self._cursor = cursor
+        self._settings = settings
+        self._log = log
+        self._exclusions = ProjectPatterns(settings.exclude)
+        self._redactor = redactor_for(settings.redact)
+        self._unmasker = Unmasker(fingerprints)
+        self._streams: dict[str, Stream] = {}  # as of the last flush, which may not be committed yet
+        self._open: dict[str, _OpenSession] = {}
+        self._additions: dict[str, Additions] = {}
+        self._held_back: dict[str, _OpenSession] = {}  # sessions that another machine has stored this far
+        self._select_no_session()
 
     def session(self, id: str) -> None:
         if id == self.session_id:
             return
         id = id[:MAX_ID]
         if id not in self._open:
-            stream = self._streams.get(id) or self._stored(id) or Stream(self._cursor.epoch)
-            if stream.epoch != self._cursor.epoch or not self._source.appends:
-                self._start_over(stream)
-            self._open[id] = _Open(stream, withheld=self._is_excluded(stream))
-        self.session_id, self._current = id, self._open[id]
+            self._open[id] = self._opened(id)
+        self.session_id = id
+        self._current = self._open[id]
         self.stream = self._current.stream
 
     def place(self, cwd: str | None, branch: str | None = "", commit: str | None = "", remote: str | None = "") -> None:
@@ -84,12 +114,16 @@ class Recording(Transcript):
         moved = cwd and cwd != stream.cwd
         if moved:
             stream.cwd = str(cwd)[:MAX_PATH]
+            self._unmasker.restore_folders(stream)
         if not stream.cwd:
             return
         if not stream.place:
             # What is checked out now says nothing about an old session.
-            found = structs.replace(recent_place_of(stream.cwd), branch="", commit="")
-            stream.place = structs.replace(found, remote=normal_remote(remote or "")[:MAX_PATH] or found.remote)
+            on_disk = structs.replace(recent_place_of(stream.cwd), branch="", commit="")
+            stream.place = self._stored_place(stream.cwd) or with_recorded_remote(on_disk, remote or "")
+            self._unmasker.restore_folders(stream)
+        if stream.cwd != stream.place.cwd and self._elsewhere(stream.cwd, stream.place):
+            branch = commit = ""  # those of another project
         if branch and branch != stream.place.branch and branch != "HEAD":
             stream.place = structs.replace(stream.place, branch=self.clean(branch, MAX_ID))
         if commit:
@@ -102,21 +136,25 @@ class Recording(Transcript):
             self._current.title = " ".join(self.clean(text, MAX_TITLE).split())
 
     def skip(self, reason: str) -> None:
-        skipped, reason = self._cursor.skipped, self._redactor.redact(reason[:MAX_PATH])[:MAX_REASON]
+        skipped = self._cursor.skipped
+        reason = self._redactor.redact(reason[:MAX_PATH])[:MAX_REASON]
         if reason not in skipped and len(skipped) >= MAX_REASONS:
             reason = "other"
         skipped[reason] = skipped.get(reason, 0) + 1
 
     def allows_chats(self) -> bool:
         if not self._settings.chats:
-            self._cursor.excluded_by = self._settings.withholding
+            self._cursor.excluded_by = self._settings.exclusions_checksum
         return self._settings.chats
 
     def abandon(self) -> None:
         self._open = {}
-        self._leave()
+        if not self._format.appends:  # a database holds many sessions, and each is read in one go
+            self._additions = {}
+            self._held_back = {}
+        self._select_no_session()
 
-    def clean(self, text: str, limit: int = TEXT_BYTES) -> str:
+    def clean(self, text: str, limit: int = TEXT_BYTES, evidence: int = 0) -> str:
         if not text:
             return ""
         text = without_frames(text)
@@ -124,121 +162,195 @@ class Recording(Transcript):
             text = _clipped(text, limit + 2 * MARGIN)
         if "\x1b" in text or "\0" in text:
             text = _TERMINAL_CODES.sub("", text)
-        text, count = self._redactor.redacted(text)
+        text, count = self._redactor.redacted(text, evidence)
         self._cursor.redactions += count
         return _clipped(text, limit)
 
+    def evidence_of(self, kind: str, source: str) -> int:
+        return evidence_of(kind, source)
+
     def relative(self, path: str) -> str:
-        place, path = self.stream.place, self.clean(path, MAX_PATH)
+        """Return a path from the project's root if it lies inside the project, and otherwise whole."""
+        place = self.stream.place
+        path = self.clean(path, MAX_PATH)
         if not place:
             return path
         if "\\" in place.root or place.root[1:2] == ":":  # written on Windows, in either case and with either slash
-            root, given = (one.replace("\\", "/") for one in (place.root.rstrip("\\/") + "/", path))
+            root = place.root.replace("\\", "/").rstrip("/") + "/"
+            given = path.replace("\\", "/")
             return given[len(root) :] if given[: len(root)].lower() == root.lower() else path
         whole = os.path.normpath(path if path.startswith(("/", "~")) else f"{self.stream.cwd}/{path}")
         return whole.removeprefix(f"{place.root}/")
 
-    def excludes(self, path: str) -> bool:
-        return bool(self._exclusions) and self._is_excluded_file(f"{self.relative(path)}/_")
-
-    def add(self, event: Event) -> None:
+    def add(self, event: Event, *, is_unique: bool = True) -> None:
         if not self.session_id:
             self.skip("event outside any session")
-        elif not self._current.withheld:
+        else:
             if event.kind == OUTPUT and not self._settings.output:
                 event.text = ""
             elif event.kind == EDIT and not self._settings.edits:
                 event.text, event.old = "", None
+            if stored := self._additions[self.session_id].stored:
+                event.id = stored.id_for(event, is_unique=is_unique, has_fixed_time=self._format.appends)
+            if self.stream.place and self.stream.cwd != self.stream.place.cwd:
+                self._current.folders[event.id] = self.stream.cwd
+            if self.is_rewound and event.kind != USAGE:
+                self._current.undone.add(event.id)
             self._current.events.append(event)
 
-    def take(self) -> list[Part]:
-        """Return what was written since the last time."""
-        parts = [self._part(session, opened) for session, opened in self._open.items() if session]
-        session, appends = self.session_id, self._source.appends
-        if appends:
+    def flush(self) -> list[SessionUpdate]:
+        """Return what was written since the last flush."""
+        updates = [
+            update for session, opened in self._open.items() if session for update in self._updates(session, opened)
+        ]
+        continuing = ""
+        if self._format.appends:
+            continuing = self.session_id
             self._streams |= {session: opened.stream for session, opened in self._open.items()}
         self.abandon()
-        self.session(session if appends else "")
-        return parts
+        self.session(continuing)
+        return updates
 
     def _call(self, id: str | None, kind: str, events: list[Event], own: bool = False) -> None:
-        if kind in (READ, EDIT):
-            events = [event for event in events if self._settings.files and not self._is_excluded_file(event.path)]
-        elif kind == COMMAND and not self._settings.commands:
-            events = []
-        super()._call(id, kind, [] if self._current.withheld else events, own)
+        is_wanted = self._settings.files if kind in (READ, EDIT) else self._settings.commands or kind != COMMAND
+        super()._call(id, kind, events if is_wanted else [], own)
 
-    def _leave(self) -> None:
-        self._current = _Open(Stream())
-        self.session_id, self.stream = "", self._current.stream
+    def _select_no_session(self) -> None:
+        self._current = _OpenSession(Stream())
+        self.session_id = ""
+        self.stream = self._current.stream
+
+    def _opened(self, session: str) -> _OpenSession:
+        known = self._streams.get(session) or self._log.stream(self._key, session)
+        stream = known or Stream(self._cursor.epoch)
+        self._unmasker.restore_folders(stream)
+        from_start = not known or stream.epoch != self._cursor.epoch
+        is_first_time = session not in self._additions
+        if is_first_time:
+            self._additions[session] = Additions(self._cursor.agent, session, self._key, self._format, self._log)
+        additions = self._additions[session]
+        if from_start:
+            stream.digests = {}
+            self._held_back.pop(session, None)
+        if from_start or not self._format.appends:
+            self._start_over(stream)
+            additions.compare_with_log(stream, from_start=from_start)
+        elif is_first_time and (stream.lacks_events or additions.is_shared):
+            additions.compare_with_log(stream, from_start=False)
+        return self._held_back.pop(session, None) or _OpenSession(stream, withheld=self._is_excluded(stream))
+
+    def _stored_place(self, cwd: str) -> Place | None:
+        """Return the place that the session was stored with. Its folder may have gone since, as when a home moves."""
+        additions = self._additions.get(self.session_id)
+        chunks = additions.stored.chunks if additions else []
+        return next((chunk.place for chunk in chunks if chunk.place.cwd == cwd), None)
 
     def _start_over(self, stream: Stream) -> None:
-        if self._source.appends and self._source.rewinds and stream.position:
-            stream.revision, stream.position, stream.described = stream.revision + 1, 0, 0
-        stream.epoch, stream.counts, stream.calls, stream.lineage = self._cursor.epoch, {}, {}, ""
+        """Prepare a stream for reading its session from the start."""
+        stream.epoch = self._cursor.epoch
+        stream.counts = {}
+        stream.calls = {}
+        stream.lineage = ""
         stream.cwd = stream.place.cwd if stream.place else ""
 
     def _is_excluded(self, stream: Stream) -> bool:
         if not self._exclusions or not stream.place:
             return False
-        return self._withholds(stream.place) or self._withholds(recent_place_of(stream.cwd))
+        return self._check_exclusion(stream.place) or self._check_exclusion(recent_place_of(stream.cwd))
 
-    def _is_excluded_file(self, path: str | None) -> bool:
-        if not self._exclusions or not path:
-            return False
-        root = self.stream.place.root if self.stream.place else "/"
-        return self._withholds(recent_place_of(str(Path(root, os.path.expanduser(path)).parent)))  # noqa: PTH111 (never raises)
-
-    def _withholds(self, place: Place) -> bool:
-        if excluded := self._exclusions.cover(place):
-            self._cursor.excluded_by = self._settings.withholding
+    def _check_exclusion(self, place: Place) -> bool:
+        """Say whether a place is excluded. If it is, note in the cursor that something was withheld."""
+        # No pattern matches a name that could not be unmasked, so what was excluded before is taken to be so still.
+        excluded = self._exclusions.cover(place) or (bool(self._cursor.excluded_by) and is_project_masked(place))
+        if excluded:
+            self._cursor.excluded_by = self._settings.exclusions_checksum
         return excluded
 
-    def _part(self, session: str, opened: _Open) -> Part:
-        stream, events, bodies = opened.stream, opened.events, []
-        if self._exclusions and stream.place and self._withholds(stream.place):  # some may precede the place
-            return Part(session, Place(), [], msgspec.Raw(msgspec.msgpack.encode(stream)))
-        if not (self._source.appends and self._source.rewinds):
-            events = self._changed(stream, events)
-        if stream.place and events and not stream.position and abs(time.time() * 1000 - events[0].time) < LIVE_MS:
-            now, place = recent_place_of(stream.place.cwd), stream.place
-            stream.place = structs.replace(place, branch=place.branch or now.branch, commit=place.commit or now.commit)
+    def _updates(self, session: str, opened: _OpenSession) -> list[SessionUpdate]:
+        """Return an update for each run of new events, or one without chunks if there is none."""
+        stream = opened.stream
+        additions = self._additions[session]
+        # Events may have been added before the reader named the place.
+        if self._exclusions and stream.place and self._check_exclusion(stream.place):
+            return [SessionUpdate(session, stream.place, [], _encoded(stream))]
+        if additions.is_stored_elsewhere(opened.events):
+            self._held_back[session] = opened
+            self.must_read_again = True
+            return [SessionUpdate(session, stream.place or Place(), [], _encoded(stream))]
+        is_first = not stream.position
+        runs = additions.runs(stream, opened.events, opened.undone)
+        if stream.place and runs and is_first and abs(time.time() * 1000 - runs[0].events[0].time) < LIVE_MS:
+            stream.place = _with_current_checkout(stream.place)
         described = crc32(repr((opened.title, stream.parent)).encode()) if opened.title else stream.described
-        if events or (stream.position and described != stream.described):
+        was_stored = additions.is_from_start and any(chunk.title == opened.title for chunk in additions.stored.chunks)
+        if not runs and stream.position and described != stream.described and not was_stored:
+            runs = [Run(stream.position)]
+        if stream.position:
             stream.described = described
-            for run in runs(events):
-                bodies.append(pack(self._chunk(session, opened, run)))
-                stream.position += len(run)
-        self.title_waits |= bool(opened.title and not stream.position)
+        elif opened.title:
+            self.must_read_again = True
         started_by = stream.parent.session if stream.parent and stream.parent.relation == "subagent" else ""
-        return Part(session, stream.place or Place(), bodies, msgspec.Raw(msgspec.msgpack.encode(stream)), started_by)
+        update = SessionUpdate(session, stream.place or Place(), [], _encoded(stream), started_by)
+        update.follows = additions.last_write
+        if runs or additions.is_shared:
+            update.position = stream.position
+        updates = [
+            structs.replace(update, bodies=self._packed(session, opened, run), within=run.within) for run in runs
+        ]
+        return updates or [update]
 
-    def _chunk(self, session: str, opened: _Open, events: list[Event]) -> Chunk:
+    def _packed(self, session: str, opened: _OpenSession, run: Run) -> list[bytes]:
+        bodies = []
+        position = run.position
+        for events in split_into_chunks(run.events):
+            bodies.append(pack(self._chunk(session, opened, position, events)))
+            position += len(events)
+        self._additions[session].bodies += bodies
+        return bodies
+
+    def _chunk(self, session: str, opened: _OpenSession, position: int, events: list[Event]) -> Chunk:
         stream = opened.stream
         return Chunk(
             agent=self._cursor.agent,
             session=session,
-            source=self._key,
+            source=stream.source or self._key,
             revision=stream.revision,
-            position=stream.position,
+            position=position,
             events=events,
             place=stream.place or Place(),
             parent=stream.parent,
             title=opened.title,
             model=stream.model,
             store=self._cursor.store,
+            moves=list(self._moves(opened, events)) if opened.folders and stream.place else [],
         )
 
-    def _changed(self, stream: Stream, events: list[Event]) -> list[Event]:
-        """Return the events that differ from those stored; all of them, as a new revision, if some have gone."""
-        latest = {event.id: event for event in events}
-        # Some agents keep only one time for a whole file, and it moves with each save.
-        digests = {id: crc32(msgspec.msgpack.encode(structs.replace(event, time=0))) for id, event in latest.items()}
-        if digests and self._source.rewinds and not stream.digests.keys() <= digests.keys():
-            stream.revision, stream.position, stream.digests = stream.revision + 1, 0, {}
-        changed = [latest[id] for id, digest in digests.items() if stream.digests.get(id) != digest]
-        stream.digests |= digests
-        return changed
+    def _moves(self, opened: _OpenSession, events: list[Event]) -> Iterator[Move]:
+        start = opened.stream.place or Place()
+        previous = start.cwd
+        for number, event in enumerate(events):
+            cwd = opened.folders.get(event.id, start.cwd)
+            if cwd != previous:
+                yield Move(number, cwd, self._elsewhere(cwd, start))
+                previous = cwd
+
+    def _elsewhere(self, cwd: str, start: Place) -> Place | None:
+        """Return what lies in a folder, unless that is part of the session's own project."""
+        place = recent_place_of(cwd)
+        is_inside = (place.missing or not is_repository(place)) and Path(cwd).is_relative_to(start.root)
+        if is_inside or (place.main_root or place.root) == (start.main_root or start.root):
+            return None
+        return structs.replace(place, branch="", commit="")
+
+
+def _encoded(stream: Stream) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.msgpack.encode(stream))
+
+
+def _with_current_checkout(place: Place) -> Place:
+    """Fill in the branch and the commit that the transcript did not name from what is checked out now."""
+    now = recent_place_of(place.cwd)
+    return structs.replace(place, branch=place.branch or now.branch, commit=place.commit or now.commit)
 
 
 def _clipped(text: str, limit: int) -> str:
@@ -246,16 +358,18 @@ def _clipped(text: str, limit: int) -> str:
     if len(text) * 4 <= limit or (len(text) <= limit and len(text.encode(errors="replace")) <= limit):
         return text
     half = (limit - len(CUT.encode())) // 2
-    head, tail = text[:half].encode(errors="replace")[:half], text[-half:].encode(errors="replace")[-half:]
+    head = text[:half].encode(errors="replace")[:half]
+    tail = text[-half:].encode(errors="replace")[-half:]
     return head.decode(errors="ignore") + CUT + tail.decode(errors="ignore")
 
 
-def runs(events: list[Event]) -> Iterator[list[Event]]:
-    """Cut events into chunks. A result stays with the call before it, as long as the chunk can hold it."""
+def split_into_chunks(events: list[Event]) -> Iterator[list[Event]]:
+    """Yield the events of each chunk. A result stays with the call before it, as long as the chunk can hold it."""
     start = size = 0
     for number, event in enumerate(events):
         if size >= CHUNK_CHARACTERS * (2 if event.kind == OUTPUT else 1):
             yield events[start:number]
-            start, size = number, 0
+            start = number
+            size = 0
         size += EVENT_OVERHEAD + len(event.text) + len(event.old or "") + len(event.path or "")
     yield events[start:]

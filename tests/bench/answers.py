@@ -1,4 +1,4 @@
-"""The CPU time of each answer and search, printing included, on a data folder that `peer index` has filled.
+"""Measure the CPU time of each answer and search, printing included, on a data folder that `peer index` has filled.
 
 python -m tests.bench.answers DATA_FOLDER TOPIC ERROR
 """
@@ -9,12 +9,12 @@ import statistics
 import time
 from pathlib import Path
 
-from cli.output import as_text
-from index.answers.names import Kind
-from peer.api.call import Call
-from peer.api.operation import operations
-from peer.indexing.service import Indexing
-from peer.machine import Machine
+from cli.rendering import as_text
+from index.extract.names import Kind
+from peer.memory.view import Memory
+from peer.runtime.call import Call
+from peer.runtime.machine import Machine
+from peer.runtime.operation import operations
 
 RUNS = 9
 BUSIEST_FILE = f"""SELECT key FROM work JOIN names ON name = id WHERE {Kind.FILE.holds("name")}
@@ -23,7 +23,8 @@ BUSIEST_FILE = f"""SELECT key FROM work JOIN names ON name = id WHERE {Kind.FILE
 
 async def measure(folder, topic, error):
     machine = Machine.open_read_only(folder)
-    (path,) = (await machine.service(Indexing).index()).db.execute(BUSIEST_FILE).fetchone()
+    view = await Memory(Call(machine)).view()
+    (path,) = view.db.execute(BUSIEST_FILE).fetchone()
     questions = [(name, {}) for name in ("today", "wip", "friction", "insights", "share", "ctx")]
     questions += [(name, {"topic": topic}) for name in ("ctx", "files")]
     questions += [("search", {"query": query}) for query in (topic, error, f"why did we change the {topic}?")]

@@ -42,6 +42,7 @@ class Crashes:
         return [machine.json("status")["device"] for machine in (self.laptop, self.desktop)]
 
     def kill_while(self, machine, begin, within):
+        """Call `begin`, wait for the machine's log to be written, and kill its peer up to `within` seconds later."""
         peer, wal = psutil.Process(machine.json("start")["pid"]), machine.data / "log.db-wal"
         before, deadline = wal.stat().st_mtime_ns, time.monotonic() + 20
         begin()
@@ -61,7 +62,8 @@ class Crashes:
                 text = f"note {next(self.numbers)}"
                 failed = self.laptop.run("remember", text, check=False).returncode
                 self.tally["Writes cut short"] += bool(failed)
-                self.acknowledged += [] if failed else [text]
+                if not failed:
+                    self.acknowledged.append(text)
 
         with ThreadPoolExecutor(WRITERS) as pool:
             writers = []
@@ -90,7 +92,7 @@ class Crashes:
         self.tally["Imports cut short"] += bool(commands[0].returncode)
 
     def sync(self):
-        """The desktop has been off, and so has much to fetch. It begins to as soon as the laptop is there."""
+        """Kill the desktop while it catches up. It has been off, and starts fetching as soon as the laptop is there."""
         self.laptop.kill()
         before = counts(self.desktop)
         self.kill_while(self.desktop, lambda: self.laptop.spawn("start"), 0.03)

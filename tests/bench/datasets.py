@@ -14,6 +14,8 @@ from tests.bench.tools import copy_history
 from tests.support.transcripts import new_id, write_session
 
 CODING_QUESTIONS = Path(__file__).with_name("coding_questions.jsonl")
+CODING_PROMPTS = Path(__file__).with_name("coding_prompts.jsonl")
+REPOSITORIES = "cli", "context-evaluator"
 LOCOMO_KINDS = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 5: "adversarial"}
 
 
@@ -22,8 +24,9 @@ class Question:
     id: str
     kind: str
     text: str
-    gold: list[str]
+    gold: list[str]  # none for a question about something that never happened
     now: datetime | None = None
+    answers: Sequence[str] = ()  # see `answer_words`
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def locomo(path):
 def longmemeval(path):
     """One history for each question, leaving out those that have no answer."""
 
-    def moment(text):
+    def parse_date(text):
         return datetime.strptime(text, "%Y/%m/%d (%a) %H:%M").replace(tzinfo=UTC)
 
     for item in read_json(path):
@@ -82,27 +85,35 @@ def longmemeval(path):
             continue
         haystack = zip(item["haystack_session_ids"], item["haystack_dates"], item["haystack_sessions"], strict=True)
         chats = [
-            (name, moment(date), [(turn["role"], turn["content"]) for turn in turns]) for name, date, turns in haystack
+            (name, parse_date(date), [(turn["role"], turn["content"]) for turn in turns])
+            for name, date, turns in haystack
         ]
-        gold, now = item["answer_session_ids"], moment(item["question_date"])
+        gold, now = item["answer_session_ids"], parse_date(item["question_date"])
         question = Question(item["question_id"], item["question_type"], item["question"], gold, now)
         yield Case(partial(write_chats, chats), [question], chats)
 
 
-def coding(home, half):
-    """One history, the real sessions under `home`."""
+def labelled(path, repository, halves):
+    """Return the lines of a file of labels that are about one repository and in one of some halves."""
+    items = map(json.loads, path.read_text().splitlines())
+    return [item for item in items if item["repository"] == repository and item["half"] in halves]
 
-    def write(scratch):
-        copy_history(home, scratch)
-        return {}
 
-    items = [json.loads(line) for line in CODING_QUESTIONS.read_text().splitlines()]
-    held = {path.stem for path in home.glob(".claude/projects/*/*.jsonl")}
-    if missing := {session for item in items for session in item["gold"]} - held:
-        raise SystemExit(f"{home} lacks {len(missing)} of the sessions asked about. See tests/bench/README.md.")
-    questions = [
-        Question(str(number), item["kind"], item["question"], item["gold"])
-        for number, item in enumerate(items, 1)
-        if half in (item["half"], "all")
-    ]
-    yield Case(write, questions)
+def coding(folder, halves):
+    """One history for each repository, the real sessions under `folder/REPOSITORY`."""
+    for repository in REPOSITORIES:
+        home = folder / repository
+        items = labelled(CODING_QUESTIONS, repository, halves)
+        held = {path.stem for path in home.glob(".claude/projects/*/*.jsonl")}
+        if missing := {session for item in items for session in item["gold"]} - held:
+            raise SystemExit(f"{home} lacks {len(missing)} of the sessions asked about. See tests/bench/README.md.")
+        questions = [
+            Question(f"{repository}/{number}", item["kind"], item["question"], item["gold"], answers=item["answers"])
+            for number, item in enumerate(items, 1)
+        ]
+        yield Case(partial(copy_sessions, home), questions)
+
+
+def copy_sessions(home, scratch):
+    copy_history(home, scratch)
+    return {}

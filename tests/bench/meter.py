@@ -38,7 +38,7 @@ def total(quantity, processes):
 
 
 def cpu_seconds(processes):
-    """Their own time, and that of the children they have waited for."""
+    """Return the processes' CPU time, with that of the children that they have waited for."""
     return total(lambda process: sum(process.cpu_times()[:4]), processes)
 
 

@@ -13,7 +13,7 @@ from tests.support.machines import Machines, eventually
 from tests.support.networks import Lan
 
 
-class Step(NamedTuple):
+class SyncCost(NamedTuple):
     seconds: float
     bytes: int  # on the wire, with every header
     deliveries: int  # of an entry to a peer that lacked it
@@ -41,7 +41,7 @@ def until_agreed(lan, peers, before):
     start = time.monotonic()
     eventually(lambda: agree(peers), 300)
     seconds = time.monotonic() - start
-    return Step(seconds, *(now - then for now, then in zip(counts(lan, peers), before, strict=True)))
+    return SyncCost(seconds, *(now - then for now, then in zip(counts(lan, peers), before, strict=True)))
 
 
 def write(peers, notes, word):

@@ -12,9 +12,9 @@ from tests.support.machines import Machine, Machines
 def measure(machine, *words):
     machine.run("start")
     with metered() as cost:
-        said = machine.run(*words, timeout=PATIENCE).stdout.partition("\n")[0]
+        first_line = machine.run(*words, timeout=PATIENCE).stdout.partition("\n")[0]
     figures = f"{cost.wall:7.2f} s {cost.cpu:7.2f} CPU s {cost.memory / 1e6:4.0f} MB"
-    print(f"{' '.join(Path(word).name for word in words):36}{figures}  {said[:60]}")
+    print(f"{' '.join(Path(word).name for word in words):36}{figures}  {first_line[:60]}")
 
 
 def main():

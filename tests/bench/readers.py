@@ -16,21 +16,21 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.agents.formats import FORMATS, Turn
-from tests.agents.formats.databases import Compressed
-from tests.agents.stores import lay_out
 from tests.bench.table import markdown
+from tests.peer.agents.formats import FORMATS, Turn
+from tests.peer.agents.formats.databases import Compressed
+from tests.peer.agents.stores import lay_out
 
 TURN_BYTES = 6000
 LOADING = """
 import time
-import peer.capture.service, peer.hooks.service
+import peer.capture.service, peer.features.injection.service
 def used(): return time.process_time(), int(open("/proc/self/status").read().split("VmRSS:")[1].split()[0])
 before = used()
-from peer.capture.finding import Survey, stores_here
-Survey(stores_here([], []))
+from peer.capture.discovery import Scanner, stores_here
+Scanner(stores_here([], []))
 loaded = used()
-Survey(stores_here([], []))
+Scanner(stores_here([], []))
 print(loaded[0] - before[0], loaded[1] - before[1], used()[0] - loaded[0])
 """
 STREAMING = """
@@ -56,20 +56,23 @@ def turns(count):
 
 def read_all(agent, store):
     from peer.agents.kit.cursor import Cursor
-    from peer.capture.finding import AgentStore, Survey
-    from peer.capture.reading import Job, read_source
-    from peer.capture.settings import CaptureSettings
+    from peer.capture.discovery import AgentStore, Scanner
+    from peer.capture.reading import ReadJob, read_transcript
+    from peer.capture.session_log import SessionLog
+    from peer.memory.capture_settings import CaptureSettings
 
     began, packed = time.process_time(), 0
-    for found in Survey([AgentStore(agent, str(store))]).everything():
-        for step in read_source(Job(found.key, found, Cursor(agent, str(store))), CaptureSettings(), lambda *_: None):
-            packed += sum(len(body) for part in step.parts for body in part.bodies)
+    for file in Scanner([AgentStore(agent, str(store))]).all_files():
+        for step in read_transcript(
+            ReadJob(file.key, file, Cursor(agent, str(store))), CaptureSettings(), SessionLog()
+        ):
+            packed += sum(len(body) for part in step.updates for body in part.bodies)
     assert packed, f"nothing was read for {agent}"
     return time.process_time() - began
 
 
-def speed(form, told):
-    files = form.files(told)
+def speed(form, sample_turns):
+    files = form.files(sample_turns)
     name, content = next(iter(files.items()))
     with tempfile.TemporaryDirectory() as store:
         size = (lay_out(Path(store), files) / name).stat().st_size
@@ -87,8 +90,9 @@ def measured(program, *arguments):
 def streaming(megabytes):
     (claude,) = (form for form in FORMATS if form.name == "claude")
     with tempfile.TemporaryDirectory() as store:
-        name = next(iter(files := claude.files(turns(200))))
-        block = (path := lay_out(Path(store), files) / name).read_bytes()
+        files = claude.files(turns(200))
+        path = lay_out(Path(store), files) / next(iter(files))
+        block = path.read_bytes()
         with path.open("ab") as file:
             for number in range(megabytes * 1_000_000 // len(block)):
                 file.write(block.replace(b"_0000000000", b"_%010d" % (number + 1)))
@@ -101,9 +105,9 @@ def main():
     parser.add_argument("--mb", type=int, default=8, help="of each format")
     parser.add_argument("--stream-mb", type=int, default=0, help="also read one transcript of this size")
     options = parser.parse_args()
-    told = turns(options.mb * 1_000_000 // TURN_BYTES)
-    speeds = {form.name: speed(form, told) for form in FORMATS}
-    rows = [[name, f"{one:.0f}", f"{one / speeds['claude']:.2f}"] for name, one in sorted(speeds.items())]
+    sample_turns = turns(options.mb * 1_000_000 // TURN_BYTES)
+    speeds = {form.name: speed(form, sample_turns) for form in FORMATS}
+    rows = [[name, f"{rate:.0f}", f"{rate / speeds['claude']:.2f}"] for name, rate in sorted(speeds.items())]
     print(markdown(["Format", "MB/s", "÷ Claude Code's"], rows))
     seconds, kilobytes, sweep = measured(LOADING)
     print(f"\nNo stores: {seconds * 1000:.0f} ms once, {kilobytes / 1000:.1f} MB, {sweep * 1000:.0f} ms a sweep.")

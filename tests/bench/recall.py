@@ -18,6 +18,7 @@ from rich.console import Console
 from rich.progress import track
 
 from tests.bench import datasets
+from tests.bench.answer_words import holds_answer
 from tests.bench.table import markdown
 from tests.bench.tools import add_tool_options, chosen_tools, copy_history
 from tests.support.history import write_sessions
@@ -26,9 +27,9 @@ from tests.support.history import write_sessions
 def parse(arguments):
     parser = argparse.ArgumentParser(prog="python -m tests.bench.recall", description=__doc__)
     parser.add_argument("dataset", choices=["locomo", "longmemeval", "coding"])
-    parser.add_argument("path", type=Path, help="the data set's .json or .json.xz; for coding, the sessions' home")
+    parser.add_argument("path", type=Path, help="the data set's .json or .json.xz; for coding, a folder of homes")
     parser.add_argument("--out", type=Path, required=True, help="where to write a JSON line for each question and tool")
-    parser.add_argument("--half", choices=["tune", "report", "all"], default="tune", help="of the coding questions")
+    parser.add_argument("--half", choices=["tune", "report", "extra"], default="tune", help="of the coding questions")
     parser.add_argument("--sample", type=int, metavar="N", help="ask only N questions")
     parser.add_argument("--unrelated", type=int, default=0, metavar="N", help="add N made sessions to each history")
     parser.add_argument("--seed", type=int, default=1, help="for the sample and the unrelated sessions")
@@ -39,13 +40,14 @@ def parse(arguments):
 
 def load(options):
     if options.dataset == "coding":
-        cases = list(datasets.coding(options.path, options.half))
+        cases = list(datasets.coding(options.path, [options.half]))
     else:
         cases = list(getattr(datasets, options.dataset)(options.path))
     if options.sample:
         ids = [question.id for case in cases for question in case.questions]
         kept = set(random.Random(options.seed).sample(ids, min(options.sample, len(ids))))
-        cases = [replace(case, questions=[q for q in case.questions if q.id in kept]) for case in cases]
+        for number, case in enumerate(cases):
+            cases[number] = replace(case, questions=[question for question in case.questions if question.id in kept])
     return [case for case in cases if case.questions]
 
 
@@ -58,23 +60,41 @@ def ask(case, tool, unrelated):
         tool.index()
         tool.settle()
         for question in case.questions:
-            ranked = [names.get(session, session) for session in tool.rank(question.text, question.now)]
+            sessions, confident = tool.answer(question.text, question.now)
+            ranked = [names.get(session, session) for session in sessions]
             rank = next((place for place, name in enumerate(ranked, 1) if name in question.gold), None)
             asked = {"tool": tool.name, "id": question.id, "kind": question.kind, "question": question.text}
-            rows.append(asked | {"gold": question.gold, "ranked": ranked[:10], "rank": rank})
+            row = asked | {"gold": question.gold, "ranked": ranked[:10], "rank": rank, "confident": confident}
+            if question.answers:
+                row["on_page"] = holds_answer(tool.page(question.text), question.answers)
+            rows.append(row)
     shutil.rmtree(tool.home)
     return rows
 
 
 def summary(rows):
+    """Return a table of each tool's hit rates, for each kind of question and for all."""
+    rows = [row for row in rows if row["gold"]]
     tools = list(dict.fromkeys(row["tool"] for row in rows))
     lines = []
     for kind in [*sorted({row["kind"] for row in rows}), "all"]:
-        ranks = [
-            [row["rank"] for row in rows if row["tool"] == tool and kind in (row["kind"], "all")] for tool in tools
-        ]
-        lines.append([kind, len(ranks[0]), *(f"{hits_at(1, each):.1f} / {hits_at(5, each):.1f}" for each in ranks)])
+        of_kind = [row for row in rows if kind in (row["kind"], "all")]
+        ranks_by_tool = [[row["rank"] for row in of_kind if row["tool"] == tool] for tool in tools]
+        rates = [f"{hits_at(1, ranks):.1f} / {hits_at(5, ranks):.1f}" for ranks in ranks_by_tool]
+        lines.append([kind, len(ranks_by_tool[0]), *rates])
     return markdown(["Kind", "Questions", *(f"{tool}, hit@1 / hit@5" for tool in tools)], lines)
+
+
+def usefulness(rows):
+    """Return a table of how often each tool gives the answer's own words, and knows whether it has an answer."""
+    lines = []
+    for tool in dict.fromkeys(row["tool"] for row in rows):
+        own = [row for row in rows if row["tool"] == tool]
+        on_page = [row["on_page"] for row in own if "on_page" in row]
+        admitted = [not row["confident"] for row in own if not row["gold"]]
+        confident = [row["confident"] for row in own if row["rank"] == 1]
+        lines.append([tool, *(f"{sum(outcomes)} of {len(outcomes)}" for outcomes in (on_page, admitted, confident))])
+    return markdown(["Tool", "Answer on the first page", "Says it knows nothing", "Confident when right"], lines)
 
 
 def hits_at(k, ranks):
@@ -83,7 +103,8 @@ def hits_at(k, ranks):
 
 def main(arguments):
     options = parse(arguments)
-    cases, rows = load(options), []
+    cases = load(options)
+    rows = []
     with tempfile.TemporaryDirectory(prefix="recall-") as folder, options.out.open("w") as out:
         scratch = Path(folder)
         unrelated = scratch / "unrelated"
@@ -99,7 +120,7 @@ def main(arguments):
                 out.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in answered)
                 out.flush()
                 rows += answered
-    print(summary(rows))
+    print(summary(rows), usefulness(rows), sep="\n\n")
 
 
 if __name__ == "__main__":

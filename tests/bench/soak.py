@@ -48,22 +48,23 @@ def work(peer, session, text):
     agent.process.communicate(timeout=60)
 
 
-def holdings(peer):
+def resources(peer):
     processes = processes_of(peer.machine)
     return resident_bytes(processes) / 1e6, processes[0].num_fds(), processes[0].num_threads(), len(processes)
 
 
 def soak(peers, minutes, rng):
-    """Return what each peer held after each round."""
+    """Return the resources that each peer used after each round."""
     samples, text = {peer: [] for peer in peers}, Text(rng)
     sessions = {peer: live_sessions(peer.home, rng) for peer in peers}
-    endings, end = itertools.cycle([peers[-1].machine.stop, peers[-1].machine.kill]), time.monotonic() + 60 * minutes
+    endings = itertools.cycle([peers[-1].machine.stop, peers[-1].machine.kill])
+    end = time.monotonic() + 60 * minutes
     while (start := time.monotonic()) < end:
         if len(samples[peers[0]]) % RESTART_ROUNDS == RESTART_ROUNDS - 1:
             next(endings)()
         for peer in peers:
             work(peer, next(sessions[peer]), text)
-            samples[peer].append(holdings(peer))
+            samples[peer].append(resources(peer))
         time.sleep(max(start + ROUND_SECONDS - time.monotonic(), 0))
     return samples
 

@@ -106,7 +106,9 @@ def measure(work, tools, options, scratch, results):
 
 
 def main(arguments):
-    options, results, start = parse(arguments), Results(), time.monotonic()
+    options = parse(arguments)
+    results = Results()
+    start = time.monotonic()
     adopt_orphans()
     with tempfile.TemporaryDirectory(prefix="speed-") as folder:
         scratch = Path(folder)

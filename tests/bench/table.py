@@ -27,7 +27,8 @@ class Results:
         self.figures, self.formats = {}, {}
 
     def add(self, work, tool, history, value, show):
-        self.figures[work, tool, history], self.formats[work] = value, show
+        self.figures[work, tool, history] = value
+        self.formats[work] = show
 
     def table(self):
         """One column for each tool, Peer first; a cell holds the histories' figures in turn."""
@@ -37,12 +38,15 @@ class Results:
         for work in works:
             columns = [[self.figures.get((work, tool, history)) for history in histories] for tool in tools]
             rivals = [column for tool, column in zip(tools, columns, strict=True) if tool != COPIER]
-            leads = [lead(*figures) for figures in zip(*rivals, strict=True)]
-            rows.append([work, *(cell(each, self.formats[work]) for each in columns), cell(leads, "{:.1f}×".format)])
+            advantages = [advantage(*figures) for figures in zip(*rivals, strict=True)]
+            rows.append(
+                [work, *(cell(column, self.formats[work]) for column in columns), cell(advantages, "{:.1f}×".format)]
+            )
         return markdown([f"Work ({' / '.join(histories)})", *tools, "Best rival ÷ Peer"], rows)
 
 
-def lead(ours, *theirs):
+def advantage(ours, *theirs):
+    """Return the best rival's figure divided by Peer's, or None if either is missing."""
     measured = [figure for figure in theirs if figure is not None]
     return min(measured) / ours if ours and measured else None
 

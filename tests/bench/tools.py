@@ -1,12 +1,14 @@
-"""Peer and its rivals behind one face, each with a scratch home, a clean environment and default settings."""
+"""Peer and its rivals behind one interface, each with a scratch home, a clean environment and default settings."""
 
 import json
 import os
 import shutil
 import subprocess
+from functools import cached_property
 from pathlib import Path
 
 from tests.support.machines import PEER, Machine
+from tests.support.mcp import Agent
 
 AGENT_FOLDERS = ".claude/projects", ".codex/sessions"
 MODEL_VARIABLES = "HF_", "SSL_CERT_", "REQUESTS_CA_BUNDLE", "HTTPS_PROXY"
@@ -66,6 +68,20 @@ class Tool:
         """Return the ids of the best sessions, best first."""
         raise NotImplementedError
 
+    def answer(self, query, now=None):
+        """Return `rank`, and whether the tool is confident. One that cannot say so is whenever it finds anything."""
+        ranked = self.rank(query, now)
+        return ranked, bool(ranked)
+
+    @cached_property
+    def agent(self):
+        return Agent(self.machine)
+
+    def page(self, query):
+        """Return the first page that an agent gets over MCP."""
+        reply = self.agent.request("tools/call", {"name": self.mcp_search, "arguments": {"query": query}})
+        return reply["result"]["content"][0]["text"]
+
     def disk(self):
         usage = subprocess.run(["du", "-sk", self.home / self.data_folder], capture_output=True, check=True)
         return int(usage.stdout.split()[0]) * 1024
@@ -89,8 +105,12 @@ class Peer(Tool):
         return self.run("search", "--", query)
 
     def rank(self, query, now=None):
+        return self.answer(query, now)[0]
+
+    def answer(self, query, now=None):
         as_of = ["--as-of", now.isoformat()] if now else []
-        return [hit["session"] for hit in json.loads(self.run("search", "--json", *as_of, "--", query))["hits"]]
+        found = json.loads(self.run("search", "--json", *as_of, "--", query))
+        return [hit["session"] for hit in found["hits"]], found.get("confident", bool(found["hits"]))
 
 
 class Mnemo(Tool):

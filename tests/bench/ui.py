@@ -12,10 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.bench.table import markdown
+from tests.peer.interfaces.webui.browser import chromium, new_page
 from tests.support.history import Text, script, write_sessions
 from tests.support.machines import Machine
 from tests.support.transcripts import write_session
-from tests.ui.browser import chromium, new_page
 
 LONG, EVENTS, LOADS, FRAMES, PIXELS_A_FRAME = "the-long-one", 5000, 7, 600, 80
 QUERIES = ["module not found", "socket timeout", "pytest retries", "encoding error", "why keep the queue"]

@@ -1,142 +1,211 @@
-"""Fit `index/search/weights.py`: a softmax over each question's candidates, by Newton's method.
+"""Fit the weights of `index/search/weights.py` for questions, and cross-validate them.
 
-The histories are indexed in this process, and the features are the product's own.
+The features are the product's own. Each step uses the weights that the steps before it fitted.
 """
 
 import argparse
-import asyncio
-import shutil
-import sys
-import tempfile
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from index.models.library import DEFAULT, Models
-from index.reader import Index
-from index.search import matching, relevance, weights
+from index.core.scope import EVERYTHING, Scope
+from index.models.library import Models
+from index.reader.texts import Texts
+from index.reader.view import IndexView
+from index.search import engine, matching, passage_order, relevance, weights
+from index.search.confidence import evidence_of
 from index.search.query import parse
-from index.search.reading import Reader
-from index.search.request import Request
-from index.search.texts import Texts
+from index.search.request import LEAST_CONFIDENCE, Request
 from tests.bench import datasets
-from tests.bench.tools import Peer
-from tests.support.machines import PEER
-from tests.support.memory import NOW, Memory, session
+from tests.bench.answer_words import fingerprint, holds_answer
+from tests.bench.fitting import Example, columns, fit, held_out, odds_of, summary
+from tests.bench.indexed import Histories
+from tests.support.memory import NOW
 
-SHARES = {"locomo": 1, "longmemeval": 3, "coding": 4}  # of one question, so that the small sets are heard
-PENALTY = 0.15
-FOLDS = 5
+SHARES = {"locomo": 0.6, "longmemeval": 3, "coding": 4, "extra": 2}  # of one question, so that small sets count too
+ABSENT_SHARE = 4
+SMALL_MEMORY = 6  # sessions
+NOT_FITTED = "named", "recency", "files"
+HIDDEN_SHARE = 0.15  # other sessions often answer such a question in part
 
 
-class Example(NamedTuple):
+class Asked(NamedTuple):
     dataset: str
     history: int
-    question: str
-    features: list[dict[str, float]]
-    gold: list[bool]
+    view: IndexView
+    question: datasets.Question
+    scope: Scope = EVERYTHING
+
+    @property
+    def request(self):
+        now = int(self.question.now.timestamp() * 1000) if self.question.now else NOW
+        return Request(self.question.text, now, self.scope)
+
+    def first_pass(self):
+        request = self.request
+        filters = matching.filters_of(self.view, request)
+        retriever = relevance.retriever_for(
+            self.view, self.view.text.snapshot, filters, parse(request.text), request.now
+        )
+        return relevance.first_pass(retriever, request.limit)
+
+    def are_gold(self, candidates):
+        return np.array([candidate.source.session in self.question.gold for candidate in candidates], bool)
+
+    def example(self, features, wanted, groups=None):
+        return Example(self.dataset, self.history, SHARES[self.dataset], features, wanted, groups)
 
 
-def example(dataset, history, index, question):
-    """Take more candidates through each pass than the product does, so that other weights can be judged."""
-    request = Request(question.text, int(question.now.timestamp() * 1000) if question.now else NOW)
-    filters = matching.filters_of(index, request)
-    evidence = relevance.evidence_for(index, index.text.snapshot, filters, parse(request.text), request.now)
-    ranking = relevance.Ranking(evidence.candidates(relevance.CANDIDATES))
-    read = ranking.contenders(relevance.READ + 4, np.inf)
-    Reader(Texts(index), request.text, evidence.terms, index.models.words).read(read)
-    ranking.weigh(len(read), weights.READ)
-    close = ranking.contenders(relevance.RERANKED + 1, relevance.RERANKED_WITHIN + 0.5)
-    if len(close) > 1:
-        relevance.rerank(index.models.reranker, request.text, close)
-    gold = [one.source.session in question.gold for _, one in ranking.order]
-    return Example(dataset, history, question.text, [one.features for _, one in ranking.order], gold)
+def coding_questions(histories, folder):
+    for dataset, half in ("coding", "tune"), ("extra", "extra"):
+        for repository, case in zip(datasets.REPOSITORIES, datasets.coding(folder, [half]), strict=True):
+            view = histories.view(repository, case)
+            yield from (Asked(dataset, number, view, question) for number, question in enumerate(case.questions))
 
 
-async def chat_examples(dataset, path, models, scratch):
-    found = []
+def chat_questions(histories, dataset, path):
     for number, case in enumerate(getattr(datasets, dataset)(path)):
-        memory = await Memory.open(scratch / "chat", models)
-        kinds, drafts = {"user": "prompt", "assistant": "reply"}, []
-        for name, start, turns in case.chats:
-            steps = [(kinds[role], text) for role, text in turns]
-            drafts.append(session(name, steps, time=int(start.timestamp() * 1000)))
-        await memory.add(*drafts)
-        found += [example(dataset, number, memory.index, question) for question in case.questions]
-        await memory.close()
-        shutil.rmtree(memory.folder)
-    return found
+        view = histories.view(f"{dataset}-{number}", case)
+        yield from (Asked(dataset, number, view, question) for question in case.questions)
 
 
-def coding_examples(home, models, scratch):
-    (case,) = datasets.coding(home, "tune")
-    with Peer(PEER, scratch / "coding") as peer:
-        case.write(peer.home)
-        peer.settle()
-        index = Index.open(peer.machine.data / "index", peer.machine.data / "log.db", models)
-        return [example("coding", number, index, question) for number, question in enumerate(case.questions)]
+def first_pass_example(asked):
+    table = asked.first_pass()
+    features = {name: table.column(name) for name in weights.FIRST_PASS}
+    return asked.example(features, asked.are_gold(table.candidates)[table.owners], table.owners)
 
 
-def arrays(examples, names, needed):
-    """Return the features, which candidates are gold, and which of them reached the pass that gives `needed`."""
-    shape = len(examples), max(len(one.gold) for one in examples)
-    features, gold, present = np.zeros((*shape, len(names))), np.zeros(shape, bool), np.zeros(shape, bool)
-    for row, one in enumerate(examples):
-        for column, values in enumerate(one.features):
-            features[row, column] = [values.get(name, 0) for name in names]
-            gold[row, column], present[row, column] = one.gold[column], needed in values
-    return features, gold, present
+def second_pass_example(asked):
+    table = asked.first_pass()
+    close = relevance.leading(table.ranked(weights.FIRST_PASS))
+    relevance.read_closely(table.retriever, Texts(asked.view), asked.question.text, close)
+    return asked.example(columns([candidate.features for candidate in close]), asked.are_gold(close))
 
 
-def fit(examples, names, needed):
-    features, gold, present = arrays(examples, names, needed)
-    usable = (gold & present).any(axis=1)
-    shares = np.array([SHARES[one.dataset] for one in examples])[usable, None]
-    features, gold, present, found = features[usable], gold[usable], present[usable], np.zeros(len(names))
-    for _ in range(15):
-        odds = np.where(present, features @ found, -np.inf)
-        chances = np.exp(odds - odds.max(axis=1, keepdims=True))
-        chances /= chances.sum(axis=1, keepdims=True)
-        wanted = chances * gold / (chances * gold).sum(axis=1, keepdims=True)
-        slope = np.einsum("qc,qcf->f", (chances - wanted) * shares, features) + PENALTY * found
-        centred = (features - np.einsum("qc,qcf->qf", chances, features)[:, None]).reshape(-1, len(names))
-        curve = centred.T @ (centred * (chances * shares).reshape(-1, 1)) + PENALTY * np.eye(len(names))
-        found -= np.linalg.solve(curve, slope)
-    return {name: round(float(value), 2) for name, value in zip(names, found, strict=True)}
+def gold_passages(asked):
+    """Yield the texts and the features of the best passages of each session that answers a question."""
+    texts = Texts(asked.view)
+    for candidate in asked.first_pass().ranked(weights.FIRST_PASS):
+        if candidate.source.session in asked.question.gold:
+            hit = relevance.hit_of(candidate, 1)
+            yield [
+                (passage_order.text_at(texts, hit, one), features)
+                for one, features in passage_order.features_of(texts, hit, asked.question.text)
+            ]
 
 
-def held_out(examples, names, needed):
-    """Return each data set's hit@1 under weights that were fitted without the question's history."""
-    hits = {dataset: [] for dataset in SHARES}
-    for fold in range(FOLDS):
-        found = fit([one for one in examples if one.history % FOLDS != fold], names, needed)
-        tested = [one for one in examples if one.history % FOLDS == fold]
-        features, gold, present = arrays(tested, names, needed)
-        named = weights.NAMED * arrays(tested, ["named"], needed)[0][..., 0]
-        best = np.where(present, features @ list(found.values()) + named, -1e9).argmax(axis=1)
-        for one, hit in zip(tested, gold[range(len(tested)), best], strict=True):
-            hits[one.dataset].append(hit)
-    return {dataset: round(100 * float(np.mean(found)), 1) for dataset, found in hits.items()}
+def answering_passages(asked):
+    return (text for found in gold_passages(asked) for text, _ in found if holds_answer(text, asked.question.answers))
 
 
-def report(examples):
-    for name, needed in ("GLANCE", "length"), ("READ", "sentences"), ("RERANKED", "reranker"):
-        names = list(getattr(weights, name))
-        print(f"{name} = {fit(examples, names, needed)}  # {held_out(examples, names, needed)}")
+def passage_examples(asked):
+    for found in gold_passages(asked):
+        wanted = np.array([holds_answer(text, asked.question.answers) for text, _ in found])
+        if wanted.any():
+            yield asked.example(columns([features for _, features in found]), wanted)
 
 
-async def main(arguments):
+def confidence_examples(asked):
+    """Yield a choice between being confident and not, unless the answer exists but was not found."""
+    table = asked.first_pass()
+    ranked = table.ranked(weights.FIRST_PASS)
+    is_answered = asked.are_gold(ranked[:3]).any()
+    if ranked and (is_answered or not asked.question.gold):
+        features = columns([evidence_of(table.retriever, ranked), {}])
+        share = {"absent": ABSENT_SHARE, "hidden": HIDDEN_SHARE}.get(asked.question.kind, 1)
+        yield Example(asked.dataset, asked.history, share, features, np.array([is_answered, not is_answered]))
+
+
+def asked_elsewhere(questions):
+    """Return each question put to another history, where nothing answers it."""
+    views = list(dict.fromkeys(asked.view for asked in questions))
+    following = dict(zip(views, [*views[1:], views[0]], strict=True))
+    return [
+        Asked(f"{asked.dataset} elsewhere", asked.history, following[asked.view], replace(asked.question, gold=[]))
+        for asked in questions
+    ]
+
+
+def with_answer_hidden(asked):
+    """Return a question that is put to its history without the sessions that answer it, which is a near miss."""
+    others = [source.subject for source in asked.view.sources() if source.session not in asked.question.gold]
+    question = replace(asked.question, kind="hidden", gold=[])
+    return Asked("answer hidden", asked.history, asked.view, question, Scope(subjects=others))
+
+
+def small_memory_questions(histories, questions):
+    """Return questions about memories as small as a newcomer's: each holds only the passages with a few answers."""
+    answered = [(asked.question, text) for asked in questions for text in islice(answering_passages(asked), 1)]
+    found = []
+    for number in range(len(answered) // SMALL_MEMORY):
+        held = answered[number :: len(answered) // SMALL_MEMORY]
+        chats = [(question.gold[0], datetime.now(UTC), [("assistant", text)]) for question, text in held]
+        name = fingerprint(str([text for _, text in held])).partition(":")[2]  # other weights choose other passages
+        view = histories.view(f"small-{name}", datasets.Case(None, [], chats))
+        found += [Asked("small", number, view, question) for question, _ in held]
+    return found + asked_elsewhere(found)
+
+
+def searched(asked):
+    """Return a whole search's hits as an example, with odds that keep their order."""
+    hits = engine.search(asked.view, asked.request).hits
+    return asked.example({}, asked.are_gold(hits)), -np.arange(len(hits), dtype=float)
+
+
+def refit(name, examples):
+    """Fit one set of weights, print it, and let the product use it from here on."""
+    current = getattr(weights, name)
+    fixed = {feature: current[feature] for feature in NOT_FITTED if feature in current}
+    print(f"# {summary(held_out(examples, current, fixed))}")
+    current.update(fit(examples, current, fixed))
+    print(f"{name} = {current}", flush=True)
+
+
+def refit_confidence(name, questions):
+    examples = [example for asked in questions for example in confidence_examples(asked)]
+    refit(name, examples)
+    least_odds = np.log(LEAST_CONFIDENCE / (1 - LEAST_CONFIDENCE))
+    for dataset in dict.fromkeys(example.dataset for example in examples):
+        for is_answered in True, False:
+            chosen = [one for one in examples if one.dataset == dataset and one.wanted[0] == is_answered]
+            if not chosen:
+                continue
+            confident = sum(odds_of(one, getattr(weights, name))[0] >= least_odds for one in chosen)
+            print(f"# {dataset}: confident on {confident} of {len(chosen)} {'answered' if is_answered else 'others'}")
+
+
+def refit_confidences(histories, coding, chat):
+    tuning = [asked for asked in coding if asked.dataset == "coding"]
+    judged = [*coding, *chat, *asked_elsewhere(tuning), *asked_elsewhere(chat)]
+    judged += [with_answer_hidden(asked) for asked in tuning if asked.question.gold]
+    judged += small_memory_questions(histories, tuning)
+    refit_confidence("CONFIDENCE", judged)
+    for asked in judged:
+        asked.view.models = Models()
+    refit_confidence("CONFIDENCE_BY_WORDS", judged)
+
+
+def main():
     parser = argparse.ArgumentParser(prog="python -m tests.bench.weights", description=__doc__)
-    for dataset in SHARES:
+    for dataset in "locomo", "longmemeval", "coding":
         parser.add_argument(dataset, type=Path, help="as for tests.bench.recall")
-    options, models = parser.parse_args(arguments), Models(DEFAULT)
-    with tempfile.TemporaryDirectory(prefix="weights-") as folder:
-        examples = coding_examples(options.coding, models, Path(folder))
-        for dataset in "locomo", "longmemeval":
-            examples += await chat_examples(dataset, getattr(options, dataset), models, Path(folder))
-    report(examples)
+    parser.add_argument("--keep", type=Path, required=True, help="a folder for the indexes and their vectors")
+    options = parser.parse_args()
+    histories = Histories(options.keep)
+    coding = list(coding_questions(histories, options.coding))
+    locomo = list(chat_questions(histories, "locomo", options.locomo))
+    longmemeval = list(chat_questions(histories, "longmemeval", options.longmemeval))
+    answerable = [asked for asked in coding + locomo + longmemeval if asked.question.gold]
+    print(f"# Whole searches, with the present weights: {summary(map(searched, answerable))}")
+    refit("FIRST_PASS", list(map(first_pass_example, answerable)))
+    refit("SECOND_PASS", list(map(second_pass_example, answerable)))
+    refit("PASSAGE", [example for asked in coding for example in passage_examples(asked)])
+    refit_confidences(histories, coding, locomo[::6])
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1:]))
+    main()

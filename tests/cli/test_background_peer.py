@@ -15,7 +15,7 @@ import pytest
 
 from cli.starting import claim
 from crdt.errors import PeerError
-from peer.disk import require_local_disk
+from peer.runtime.system import require_local_disk
 from tests.support.machines import PEER, ROOT, eventually
 
 
@@ -30,7 +30,8 @@ def test_a_folder_with_other_contents_is_not_taken_over(machines, tmp_path):
     kept = tmp_path / "project/index/chapters"
     kept.mkdir(parents=True)
     refused = machines("laptop", PEER_HOME=tmp_path / "project").run("index", check=False)
-    assert refused.returncode == 1 and "new or empty folder" in refused.stderr
+    assert refused.returncode == 1
+    assert "new or empty folder" in refused.stderr
     assert sorted((tmp_path / "project").rglob("*")) == [kept.parent, kept]
 
 
@@ -39,7 +40,8 @@ def test_a_killed_peer_is_replaced_and_keeps_its_identity(laptop):
     laptop.kill()
     after = laptop.json("status")
     assert after["pid"] != before["pid"]
-    assert (after["device"], after["fingerprint"]) == (before["device"], before["fingerprint"])
+    assert after["device"] == before["device"]
+    assert after["fingerprint"] == before["fingerprint"]
 
 
 def test_stop_returns_once_the_peer_is_gone_and_starts_none(laptop):
@@ -81,7 +83,7 @@ def test_the_launcher_imports_next_to_nothing(laptop):
 
 def test_of_two_versions_the_newer_takes_over_once_and_no_write_is_lost(laptop, tmp_path):
     newer = tmp_path / "newer"
-    shutil.copytree(ROOT / "peer", newer / "peer", symlinks=True)
+    shutil.copytree(ROOT / "peer", newer / "peer", symlinks=True, ignore=shutil.ignore_patterns("frontend"))
     (newer / "peer/__init__.py").write_text('VERSION = "999.0.0"\n')
     python = newer / "environment/bin/python"
     venv.create(newer / "environment", symlinks=True)
@@ -95,7 +97,8 @@ def test_of_two_versions_the_newer_takes_over_once_and_no_write_is_lost(laptop, 
     acknowledged = {f"Quokka number {number}" for number, writer in enumerate(writers) if not writer.wait(60)}
     (peer,) = eventually(lambda: [peer for peer in laptop.peers() if peer.pid != before])
     eventually(lambda: set() < acknowledged <= {note["text"] for note in laptop.json("notes")["notes"]})
-    assert (laptop.json("status")["pid"], peer.cmdline()[0]) == (peer.pid, str(python))
+    assert laptop.json("status")["pid"] == peer.pid
+    assert peer.cmdline()[0] == str(python)
 
 
 def test_a_damaged_log_is_named_and_left_alone(laptop):
@@ -108,11 +111,13 @@ def test_a_damaged_log_is_named_and_left_alone(laptop):
 
 
 def test_a_peer_that_crashes_as_it_starts_does_not_linger(laptop):
-    broken = "import peer.machine as m, runpy; m.Machine.start = None; runpy.run_module('cli.daemon', {}, '__main__')"
+    broken = "import peer.runtime.machine as m, runpy; m.Machine.start = None; "
+    broken += "runpy.run_module('cli.daemon', {}, '__main__')"
     lock, listener = claim(str(laptop.data))
     command = [sys.executable, "-c", broken, str(lock), str(listener)]
     crashed = subprocess.run(command, pass_fds=(lock, listener), env=laptop.environment, timeout=60)
-    os.close(lock), os.close(listener)
+    os.close(lock)
+    os.close(listener)
     assert crashed.returncode == 1
     assert "TypeError" in laptop.diagnostics
 
@@ -138,7 +143,8 @@ def test_a_closed_pipe_ends_a_command_quietly(laptop):
     reading, writing = os.pipe()
     os.close(reading)
     command = laptop.spawn("status", stdout=writing)
-    assert (command.wait(60), command.stderr.read()) == (141, "")
+    assert command.wait(60) == 141
+    assert command.stderr.read() == ""
 
 
 def test_a_deleted_working_directory_does_no_harm(laptop):

@@ -5,13 +5,13 @@ import typing
 import pytest
 from msgspec import Struct
 
-from cli import output
 from cli.failure import Help
 from cli.parsing import parse
-from peer.api.operation import operations, tools
+from cli.rendering import load_views
+from peer.runtime.operation import operations, tools
 
 
-@pytest.mark.parametrize("name", sorted(name for name, one in operations().items() if one.group))
+@pytest.mark.parametrize("name", sorted(name for name, operation in operations().items() if operation.group))
 def test_it_explains_itself(name):
     with pytest.raises(Help, match=f"usage: peer {name}"):
         parse([*name.split(), "--help"])
@@ -19,9 +19,9 @@ def test_it_explains_itself(name):
 
 
 def test_every_result_can_be_printed():
-    output._load_views()
-    shown = [*(one for one in operations().values() if one.group), *tools().values()]
-    hints = [typing.get_type_hints(one.function)["return"] for one in shown]
+    shown = [*(operation for operation in operations().values() if operation.group), *tools().values()]
+    hints = [typing.get_type_hints(operation.function)["return"] for operation in shown]
     results = {kind for hint in hints for kind in typing.get_args(hint) or [hint] if issubclass(kind, Struct)}
 
-    assert len(results) > 20 and results <= output._views.keys()
+    assert len(results) > 20
+    assert results <= load_views().keys()

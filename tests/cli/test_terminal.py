@@ -34,21 +34,24 @@ def test_colour_is_for_terminals_that_want_it_and_never_comes_from_the_text(mach
     laptop.run("broadcast", HOSTILE)
 
     assert "\x1b[1;33mquokka\x1b[0m" in at_a_terminal(laptop, "quokka")
-    assert "\x1b" not in laptop.run("quokka").stdout + at_a_terminal(laptop, "quokka", TERM="dumb")
+    assert "\x1b" not in laptop.run("quokka").stdout
+    assert "\x1b" not in at_a_terminal(laptop, "quokka", TERM="dumb")
     for command in "quokka", "show one", "sessions", "notes", "line", "today", "status", "devices", "ctx one":
         shown = at_a_terminal(laptop, *command.split(), NO_COLOR="1")
-        assert shown and not set(shown) & set("\x1b\x07\x9b\u202e"), command
+        assert shown, command
+        assert not set(shown) & set("\x1b\x07\x9b\u202e"), command
 
 
 def test_ctrl_c_ends_a_waiting_command_quietly_and_spares_the_peer(laptop):
     pid = laptop.json("status")["pid"]
-    waiting = laptop.spawn("pair", "--json")
+    waiting = laptop.spawn("pair", "--json", "--yes")
     waiting.stdout.readline()
     assert laptop.json("status")["listen"]
 
     waiting.send_signal(signal.SIGINT)
 
-    assert (waiting.wait(60), waiting.stderr.read().strip()) == (130, "")
+    assert waiting.wait(60) == 130
+    assert waiting.stderr.read().strip() == ""
     eventually(lambda: not laptop.json("status")["listen"])
     assert laptop.json("status")["pid"] == pid
 

@@ -1,6 +1,7 @@
 """Write a small data folder with this version, for later ones to open: `python -m tests.compatibility.make NAME`.
 
-Make one whenever a stored format changes, and never replace an earlier one. Its keys are public, as it is.
+Make one whenever a stored format changes, and never replace an earlier one. The folder is committed with its
+private keys, so they must never be used for anything else.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from crdt.entry import Draft
 from crdt.sessions import Place
-from peer.spaces.service import Spaces
+from peer.memory.spaces import Spaces
 from tests.support.inprocess import Local
 from tests.support.logs import pair, sync
 from tests.support.memory import session

@@ -1,4 +1,4 @@
-"""A seeded world of machines that run the real log, roster and exchange code, while everything goes wrong around them.
+"""A seeded simulation of machines that run the real log, roster and exchange code through crashes and partitions.
 
 Run more seeds than CI does with `python -m tests.crdt.simulation FIRST COUNT`.
 """
@@ -25,11 +25,12 @@ from crdt.roster import Admission
 from crdt.scrubs import scrubbing
 from crdt.secrets import FINGERPRINT, FINGERPRINTS, fingerprint_of, masked_text
 from crdt.sessions import CHUNK
-from tests.crdt import promises
-from tests.crdt.simulated import SECRETS, Link, Node, whole_entries
+from tests.crdt import invariants
+from tests.crdt.nodes import SECRETS, Link, Node, all_entries
 from tests.support.logs import pair
 
 MAX_NODES = 20
+# How often each action is taken. An action is the method of `World` that has its name.
 WEIGHTS = {"write": 14, "edit": 8, "link": 14, "deliver": 22, "drain": 6, "partition": 2, "replay": 4, "pair": 3}
 WEIGHTS |= {"forget": 4, "unforget": 2, "scrub": 3, "found": 2, "invite": 4, "revoke": 2, "leave": 1}
 WEIGHTS |= {"crash": 2, "fail": 2, "back_up": 2, "restore": 2, "clone": 2, "skew": 1}
@@ -39,10 +40,13 @@ class World:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.size = MAX_NODES if seed % 250 == 7 else self.random.choice([2, 3, 3, 3, 4, 4, 5])
-        self.nodes, self.links, self.subjects = [], [], []
+        self.weights = WEIGHTS | {"claim": 3} if seed % 4 == 0 else WEIGHTS
+        self.nodes = []
+        self.links = []
+        self.subjects = []
         self.words = 0
-        self.ledger = promises.Ledger()
-        self.done = Counter()
+        self.ledger = invariants.Ledger()
+        self.done = Counter()  # how often each kind of trouble really happened
 
     async def run(self):
         for number in range(self.size):
@@ -51,8 +55,11 @@ class World:
                 await self.join(node, self.random.choice(self.nodes))
             self.nodes.append(node)
         # Each seed stresses some kinds of trouble and leaves others out, which reaches deeper than an even mix.
-        weights = [weight * self.random.choice([weight > 4, 1, 1, 3]) for weight in WEIGHTS.values()]
-        for action in self.random.choices(list(WEIGHTS), weights, k=25 + 8 * self.size):
+        weights = []
+        for weight in self.weights.values():
+            lowest_factor = 1 if weight > 4 else 0  # the common actions are never left out
+            weights.append(weight * self.random.choice([lowest_factor, 1, 1, 3]))
+        for action in self.random.choices(list(self.weights), weights, k=25 + 8 * self.size):
             await self.act(action, self.random.choice(self.nodes))
         await self.settle()
 
@@ -64,13 +71,17 @@ class World:
                 raise
             self.done["failed writes"] += 1
             for failed in self.nodes:
-                if failed.disk.failures:
-                    await self.crash(failed) if self.random.random() < 0.5 else self.cut(failed)
-                    failed.disk.failures = 0
+                if not failed.disk.has_failed:
+                    continue
+                if self.random.random() < 0.5:
+                    await self.crash(failed)
+                else:
+                    self.disconnect(failed)
+                failed.disk.has_failed = False
 
     # What people and agents do.
 
-    def space_of(self, node):
+    def choose_space(self, node):
         return self.random.choice([PERSONAL, LOCAL, *node.log.shared_with(node.log.me) * 3])
 
     def word(self):
@@ -80,31 +91,46 @@ class World:
     async def write(self, node):
         if not self.subjects or self.random.random() < 0.6:
             self.subjects.append(new_subject())
-        subject, space, word = self.random.choice(self.subjects[-4:]), self.space_of(node), self.word()
+        subject = self.random.choice(self.subjects[-4:])
+        space = self.choose_space(node)
+        word = self.word()
         text = " ".join([word, *self.random.sample(SECRETS, self.random.randrange(3))])
         for entry in await node.log.append([Draft(CHUNK, subject, pack(text), space)]):
             self.ledger.wrote(node, entry, word)
 
-    async def edit(self, node):
+    def choose_note(self, node):
+        """Return the subject and space of a note to edit: mostly one that the node holds, else a new one."""
         notes = [record.entry.header for record in node.log.store.records_of_kind(NOTE)]
-        spaces = [LOCAL, *node.log.shared_with(node.log.me)]
-        if notes and self.random.random() < 0.7 and (header := self.random.choice(notes)).space in spaces:
-            subject, space = header.subject, header.space
-        else:
-            subject, space = new_subject(), self.space_of(node)
-        place = space, node.log.generation(subject)
-        earlier = [e for _, e in node.log.store.records_of(subject) if (e.header.space, e.header.generation) == place]
-        earlier, word = [entry for entry in earlier if entry.header.kind == NOTE], self.word()
+        writable = [LOCAL, *node.log.shared_with(node.log.me)]
+        if notes and self.random.random() < 0.7:
+            header = self.random.choice(notes)
+            if header.space in writable:
+                return header.subject, header.space
+        return new_subject(), self.choose_space(node)
+
+    async def edit(self, node):
+        subject, space = self.choose_note(node)
+        generation = node.log.generation(subject)
+        earlier = [
+            entry
+            for _, entry in node.log.store.records_of(subject)
+            if (entry.header.kind, entry.header.space, entry.header.generation) == (NOTE, space, generation)
+        ]
+        word = self.word()
         text = masked_text(f"{read_item(earlier).text} {word} {self.random.choice(SECRETS)}", node.log.fingerprints)
         body = edit_item(earlier, 1, text, {"last": self.words}, node.writer)
         for entry in await node.log.append([Draft(NOTE, subject, body, space)]):
             self.ledger.wrote(node, entry, word)
 
     async def forget(self, node):
-        held = node.log.store.records_of_kind(self.random.choice([CHUNK, NOTE]))
-        if held and may_forget(node.log, subject := self.random.choice(held).entry.header.subject):
-            words = promises.words_in(node.log, subject)
-            self.ledger.forgot(node, await node.log.append(tombstones(node.log, subject, Tombstone("text", 0))), words)
+        records = node.log.store.records_of_kind(self.random.choice([CHUNK, NOTE]))
+        if not records:
+            return
+        subject = self.random.choice(records).entry.header.subject
+        if may_forget(node.log, subject):
+            words = invariants.words_in(node.log, subject)
+            written = await node.log.append(tombstones(node.log, subject, Tombstone("text", 0)))
+            self.ledger.forgot(node, written, words)
             self.done["forget"] += 1
 
     async def unforget(self, node):
@@ -119,10 +145,10 @@ class World:
 
     async def apply_scrubs(self, node):
         log = node.log
-        subjects = promises.subjects_in(log) if log.fingerprints or log.erasers.by_subject else []
+        subjects = invariants.subjects_in(log) if log.fingerprints or log.erasers.by_subject else []
         drafts = [draft for subject in subjects for draft in scrubbing(log, subject, log.fingerprints, 0).drafts]
         if drafts:
-            self.ledger.scrubbed(await log.append(drafts))
+            self.ledger.note_tombstones(await log.append(drafts))
             self.done["scrub"] += 1
         return bool(drafts)
 
@@ -131,7 +157,8 @@ class World:
         await pair(node.log, other.log)
 
     async def pair(self, node):
-        if (other := self.random.choice(self.nodes)).log.me not in node.log.personal.ever_admins:
+        other = self.random.choice(self.nodes)
+        if other.log.me not in node.log.personal.ever_admins:
             await self.join(node, other)
 
     async def found(self, node):
@@ -141,28 +168,46 @@ class World:
         await self.invite(node)
 
     async def invite(self, node):
-        if spaces := [space for space in node.log.shared_with(node.log.me) if space != PERSONAL]:
-            space, other = self.random.choice(spaces), self.random.choice(self.nodes)
-            if rightly := node.log.me in node.log.rosters[space].ever_admins:
-                self.ledger.invited(other, space)
-            else:
-                self.ledger.sponsors.add((space, other.name, node.log.me))
-            await node.log.append([statement_draft(Admission(other.log.me, admin=self.random.random() < 0.3), space)])
-            if rightly and other.log.me not in node.log.personal.members:
-                await other.log.accept(node.log.proof(space), spaces={space})
-                await other.log.append(missing_cards(other.log))
+        spaces = [space for space in node.log.shared_with(node.log.me) if space != PERSONAL]
+        if not spaces:
+            return
+        space = self.random.choice(spaces)
+        other = self.random.choice(self.nodes)
+        by_admin = node.log.me in node.log.rosters[space].ever_admins
+        if by_admin:
+            self.ledger.invited(other, space)
+        else:
+            self.ledger.sponsors.add((space, other.name, node.log.me))
+        await node.log.append([statement_draft(Admission(other.log.me, admin=self.random.random() < 0.3), space)])
+        if by_admin and other.log.me not in node.log.personal.members:
+            await other.log.accept(node.log.proof(space), spaces={space})
+            await other.log.append(missing_cards(other.log))
 
     async def revoke(self, node):
         other = self.random.choice(self.nodes)
-        for by, out in [(node, other), (other, node)][: self.random.choice([1, 1, 2])]:
-            if by.log.me != out.log.me and (spaces := by.log.shared_with(out.log.me)):
-                space = self.random.choice(spaces)
-                if entries := await by.log.append(revocations(by.log, out.log.me, space)):
-                    self.ledger.revoked(entries, out.log.me)
-                    self.done["revoke"] += 1
+        pairs = [(node, other)]
+        if self.random.choice([False, False, True]):  # the two revoke each other at the same time
+            pairs.append((other, node))
+        for signer, target in pairs:
+            spaces = signer.log.shared_with(target.log.me)
+            if signer.log.me == target.log.me or not spaces:
+                continue
+            space = self.random.choice(spaces)
+            if entries := await signer.log.append(revocations(signer.log, target.log.me, space)):
+                self.ledger.revoked(entries, target.log.me)
+                self.done["revoke"] += 1
+
+    async def claim(self, node):
+        """Call another machine's key one's successor, where that machine is a member already."""
+        other = self.random.choice(self.nodes)
+        spaces = sorted(set(node.log.shared_with(node.log.me)) & set(node.log.shared_with(other.log.me)))
+        if spaces and other.name != node.name:
+            space = self.random.choice(spaces)
+            await node.log.append([statement_draft(Admission(other.log.me, successor=True), space)])
+            self.done["claim"] += 1
 
     async def leave(self, node):
-        self.cut(node)
+        self.disconnect(node)
         await leave(node.log)
         self.ledger.left(node)
         self.done["leave"] += 1
@@ -170,7 +215,7 @@ class World:
     # What happens to machines.
 
     async def crash(self, node):
-        self.cut(node)
+        self.disconnect(node)
         await node.restart()
 
     async def fail(self, node):
@@ -181,8 +226,9 @@ class World:
 
     async def restore(self, node):
         if node.backup:
-            self.cut(node)
-            self.nodes[self.nodes.index(node)] = restored = await node.backup.copy()
+            self.disconnect(node)
+            restored = await node.backup.copy()
+            self.nodes[self.nodes.index(node)] = restored
             restored.backup = node.backup
             self.done["restore"] += 1
 
@@ -203,18 +249,21 @@ class World:
         other = other or self.random.choice(self.nodes)
         if node.log.me != other.log.me and not self.linked(node, other):
             link = await Link.open(node, other, self.ledger)
-            self.links += [link] if link else []
+            if link:
+                self.links.append(link)
 
-    def cut(self, *nodes):
+    def disconnect(self, *nodes):
         for link in [link for link in self.links if set(link.nodes) & set(nodes)]:
             link.close()
             self.links.remove(link)
 
     async def partition(self, _):
-        self.cut(*self.random.sample(self.nodes, len(self.nodes) // 2))
+        self.disconnect(*self.random.sample(self.nodes, len(self.nodes) // 2))
 
     async def deliver(self, _):
-        for _ in range(self.random.randrange(12) if self.links else 0):
+        if not self.links:
+            return
+        for _ in range(self.random.randrange(12)):
             await self.random.choice(self.links).step(self.random.randrange(2))
 
     async def drain(self, _):
@@ -222,15 +271,16 @@ class World:
             await self.random.choice(self.links).drain()
 
     async def replay(self, node):
-        """Some entries come by another way, such as an old bundle: late, twice, out of order and with gaps."""
+        """Hand entries over as an old bundle might: late, twice, out of order and with gaps."""
         other = self.random.choice(self.nodes)
         spaces = set(node.log.shared_with(other.log.me)) & set(other.log.shared_with(node.log.me))
-        entries = [entry.signed for entry in whole_entries(node.log) if entry.header.space in spaces]
+        entries = [entry.signed for entry in all_entries(node.log) if entry.header.space in spaces]
         await other.log.accept(self.random.choices(entries, k=len(entries)) if entries else [], spaces=spaces)
 
     # The end.
 
     async def settle(self):
+        """Stop the failures, sync until nothing changes any more, and check the invariants."""
         for node in self.nodes:
             node.disk.calls_left = None
         for _ in range(40):
@@ -239,25 +289,30 @@ class World:
                 moved = True
             for node in self.nodes:
                 moved |= await self.apply_scrubs(node)
-            if not moved and not await self.link_those_apart():
+            if not moved and not await self.link_diverged():
                 break
         else:
             raise AssertionError("The machines never came to rest.")
-        await promises.check(self)
+        await invariants.check(self)
 
-    async def link_those_apart(self):
-        """Links that are up are left to catch up by themselves, so that one that is stuck shows."""
+    async def link_diverged(self):
+        """Link machines that differ and have no link, and say whether any link has work left.
+
+        An existing link is never reopened, so that one that is stuck shows as a failure.
+        """
         for link in [link for link in self.links if not all(side.log.shared_with(side.remote) for side in link.sides)]:
             link.close()  # as the transport does, once the key that a link was made with is revoked
             self.links.remove(link)
-        before, busy = len(self.links), set()
+        before = len(self.links)
+        busy = set()
         for node, other in combinations(self.nodes, 2):
-            spaces = promises.common_spaces(node, other)
+            spaces = invariants.common_spaces(node, other)
             if {node, other} <= busy or self.linked(node, other):
                 continue
             if not spaces or node.log.fingerprint(spaces) != other.log.fingerprint(spaces):
                 await self.link(node, other)
-                busy |= {node, other} if self.linked(node, other) else set()
+                if self.linked(node, other):
+                    busy |= {node, other}
         return len(self.links) > before or any(any(link.stale) for link in self.links)
 
 
@@ -269,7 +324,8 @@ async def simulate(seed):
 
 
 async def main(first, count):
-    done, failed = Counter(), []
+    done = Counter()
+    failed = []
     with suppress(asyncio.CancelledError):
         for seed in range(first, first + count):
             try:

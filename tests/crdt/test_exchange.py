@@ -21,15 +21,18 @@ async def test_two_histories_merge_and_pass_through_a_third_machine():
 
 
 async def test_two_meshes_merge_by_one_admission():
-    first, second = await paired("a1", "a2"), await paired("b1", "b2")
+    first = await paired("a1", "a2")
+    second = await paired("b1", "b2")
     for log in *first, *second:
         await write(log, log.name)
     await sync(*first)
     await sync(*second)
     await pair(first[1], second[1])
-    for one, other in (first[1], second[1]), first, second:
-        await sync(one, other)
-    assert all(texts(log) == ["a1", "a2", "b1", "b2"] for log in (*first, *second))
+    await sync(first[1], second[1])
+    await sync(*first)
+    await sync(*second)
+    for log in *first, *second:
+        assert texts(log) == ["a1", "a2", "b1", "b2"]
 
 
 async def test_converged_logs_exchange_one_small_frame_each():
@@ -65,7 +68,7 @@ async def test_tampered_bodies_and_headers_get_nothing_in_and_are_fetched_again(
         if isinstance(frame, Bodies):
             return Bodies([payload and payload[:-1] + b"!" for payload in frame.payloads])
         if isinstance(frame, Chain):
-            forged = [structs.replace(e, header=e.header.replace(b"text", b"fake")) for e in frame.entries]
+            forged = [structs.replace(entry, header=entry.header.replace(b"text", b"fake")) for entry in frame.entries]
             return Chain(forged, frame.more)
         return frame
 
@@ -73,27 +76,32 @@ async def test_tampered_bodies_and_headers_get_nothing_in_and_are_fetched_again(
     await write(laptop, "a body", kind="other")
     await write(laptop, "a header")
     await sync(laptop, desktop, tamper=tamper)
-    assert texts(desktop) == texts(desktop, "fake") == texts(desktop, "other") == []
+    assert texts(desktop) == []
+    assert texts(desktop, "fake") == []
+    assert texts(desktop, "other") == []
     assert laptop.fingerprint() != desktop.fingerprint()
     await sync(laptop, desktop)
     assert laptop.fingerprint() == desktop.fingerprint()
 
 
 async def test_a_stranger_neither_gives_nor_gets():
-    (laptop,), (stranger,) = await paired("laptop"), await paired("stranger")
+    laptop = await memory_log("laptop")
+    stranger = await memory_log("stranger")
     await write(laptop, "private")
     planted = await write(stranger, "planted")
     await sync(laptop, stranger)
     change = await laptop.accept([planted.signed])
-    assert (texts(laptop), texts(stranger)) == (["private"], ["planted"])
+    assert texts(laptop) == ["private"]
+    assert texts(stranger) == ["planted"]
     assert change.refused == ["An entry's author was never admitted."]
 
 
-async def test_local_entries_stay():
+async def test_local_entries_never_leave_their_machine():
     laptop, desktop = await paired("laptop", "desktop")
     await write(laptop, "mine alone", LOCAL)
     await sync(laptop, desktop)
-    assert (texts(laptop), texts(desktop)) == (["mine alone"], [])
+    assert texts(laptop) == ["mine alone"]
+    assert texts(desktop) == []
     assert laptop.fingerprint() == desktop.fingerprint()
 
 
@@ -101,7 +109,8 @@ async def test_a_clone_loses_no_write_and_both_take_new_keys():
     laptop, desktop = await paired("laptop", "desktop")
     for number in range(40):
         await write(laptop, f"before {number}", kind="old")
-    clone, shared_key = await memory_log("laptop", copy_of=laptop), laptop.me
+    clone = await memory_log("laptop", copy_of=laptop)
+    shared_key = laptop.me
     for number in range(30):
         await write(laptop, f"original {number}")
     await write(clone, "copy")

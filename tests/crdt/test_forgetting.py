@@ -7,7 +7,7 @@ from crdt.erasure import Tombstone
 from crdt.forgetting import fresh_start, may_forget, tombstones
 from crdt.items import NOTE, edit_item, read_item
 from crdt.log import statement_draft
-from crdt.membership import founding, leave, marked, missing_cards, revocations
+from crdt.membership import founding, leave, missing_cards, revocations, written_after_revocation
 from crdt.roster import Admission
 from crdt.scrubs import content_of, scrubbing, unwrap
 from crdt.secrets import FINGERPRINT, FINGERPRINTS, fingerprint_of
@@ -25,16 +25,18 @@ async def scrub(log, subject, secret=None):
     await log.append(scrubbing(log, subject, log.fingerprints, 0).drafts)
 
 
-def stored(log):
+def stored_content(log):
     return b"\n".join(content_of(record.entry) for record in log.store.records_after(0, 1 << 30))
 
 
-def copies(log, subject):
+def texts_of_copies(log, subject):
     return {unwrap(record.entry, log.personal.authors).read(str) for record in log.store.records_of(subject)}
 
 
 async def team():
-    admin, member = await memory_log("admin"), await memory_log("member")
+    """Return an admin, a plain member, and the space that they share."""
+    admin = await memory_log("admin")
+    member = await memory_log("member")
     space, drafts = founding(admin, "team")
     await admin.append([*drafts, statement_draft(Admission(member.me), space)])
     await member.accept(admin.proof(space))
@@ -46,7 +48,7 @@ async def team():
 @given(st.binary(max_size=300), st.binary(min_size=6, max_size=40), st.binary(max_size=300))
 def test_a_fingerprint_finds_its_secret_wherever_it_stands(before, secret, after):
     data = before + secret + after
-    expected = [(at, at + len(secret)) for at in range(len(data)) if data.startswith(secret, at)]
+    expected = [(start, start + len(secret)) for start in range(len(data)) if data.startswith(secret, start)]
     assert list(fingerprint_of(secret, 0).find(data)) == expected
     assert not list(fingerprint_of(secret, 0).find(secret[:-1]))
 
@@ -62,8 +64,8 @@ async def test_concurrent_scrubs_merge_and_later_writes_are_masked():
     await write(laptop, "second-secret again")
     await sync(laptop, desktop)
     for log in laptop, desktop:
-        assert copies(log, subject) == {"************ and ************* stay out"}
-        assert b"secret" not in stored(log)
+        assert texts_of_copies(log, subject) == {"************ and ************* stay out"}
+        assert b"secret" not in stored_content(log)
         assert not scrubbing(log, subject, log.fingerprints, 0).drafts
 
 
@@ -79,8 +81,9 @@ async def test_a_note_scrubbed_in_two_places_is_not_doubled():
     await sync(laptop, desktop)
     for log in laptop, desktop:
         note = read_item(record.entry for record in log.store.records_of_kind(NOTE))
-        assert (note.text, note.members("tag")) == ("************, *************", ["a"])
-        assert b"secret" not in stored(log)
+        assert note.text == "************, *************"
+        assert note.members("tag") == ["a"]
+        assert b"secret" not in stored_content(log)
 
 
 async def test_unforgetting_allows_a_new_generation_and_the_old_one_stays_erased():
@@ -95,9 +98,11 @@ async def test_unforgetting_allows_a_new_generation_and_the_old_one_stays_erased
 
 async def test_a_plain_member_erases_admits_and_revokes_only_itself():
     admin, member, space = await team()
-    theirs, own = await write(admin, "the admin's", space), await write(member, "the member's", space)
+    theirs = await write(admin, "the admin's", space)
+    own = await write(member, "the member's", space)
     await sync(admin, member)
-    assert (may_forget(member, theirs.header.subject), may_forget(member, own.header.subject)) == (False, True)
+    assert may_forget(member, theirs.header.subject) is False
+    assert may_forget(member, own.header.subject) is True
     await forget(member, theirs.header.subject, own.header.subject)
     await member.append([statement_draft(Admission(bytes(32), admin=True), space)])
     await sync(admin, member)
@@ -126,8 +131,8 @@ async def test_revoking_voids_later_admissions_and_marks_later_writes():
     await sync(stolen, desktop)
     await sync(laptop, desktop)
     assert laptop.personal.members == desktop.personal.members == {laptop.me, desktop.me}
-    assert planted.hash in marked(laptop)
-    assert honest.hash not in marked(laptop)
+    assert planted.hash in written_after_revocation(laptop)
+    assert honest.hash not in written_after_revocation(laptop)
     await write(desktop, "new")
     await sync(stolen, desktop)
     assert "new" not in texts(stolen)
@@ -140,7 +145,8 @@ async def test_a_bulk_erasure_from_elsewhere_is_hidden_and_leaving_brings_it_bac
     await sync(laptop, stolen)
     await forget(stolen, *subjects)
     await sync(laptop, stolen)
-    assert (len(texts(laptop, CHUNK)), len(laptop.store.quarantined())) == (0, 60)
+    assert texts(laptop, CHUNK) == []
+    assert len(laptop.store.quarantined()) == 60
 
     await leave(laptop)
     fresh = await memory_log("fresh")

@@ -9,11 +9,14 @@ from pycrdt import Doc, Map, Text
 
 from crdt.body import pack
 from crdt.entry import Draft, new_subject, sign
-from crdt.items import NOTE, Update, edit_item, member_fields, read_item
+from crdt.items import NOTE, edit_item, member_fields, read_item
 from crdt.keys import DeviceKey
+from crdt.replay import Update, replayed
+from crdt.wordings import wordings_of
 from tests.support.logs import memory_log, pair, sync
 
-KEY, SUBJECT = DeviceKey(), new_subject()
+KEY = DeviceKey()
+SUBJECT = new_subject()
 
 
 def entry(body, clock=1):
@@ -31,18 +34,20 @@ def test_offline_edits_both_survive_in_any_order():
 
 
 async def test_a_later_edit_beats_the_one_it_saw_whatever_the_clocks_say():
-    years_ahead, stuck = await memory_log("ahead", lambda: 4 * 10**12), await memory_log("stuck", lambda: 10**12)
+    years_ahead = await memory_log("ahead", lambda: 4 * 10**12)
+    stuck = await memory_log("stuck", lambda: 10**12)
     await pair(years_ahead, stuck)
     for writer, (log, state) in enumerate([(years_ahead, "open"), (stuck, "paused"), (stuck, "closed")]):
         seen = [record.entry for record in log.store.records_of(SUBJECT)]
         await log.append([Draft(NOTE, SUBJECT, edit_item(seen, log.now(), fields={"state": state}, writer=9 - writer))])
         await sync(years_ahead, stuck)
-        for each in years_ahead, stuck:
-            assert read_item(record.entry for record in each.store.records_of(SUBJECT)).fields == {"state": state}
+        for reader in years_ahead, stuck:
+            assert read_item(record.entry for record in reader.store.records_of(SUBJECT)).fields == {"state": state}
 
 
 def test_many_edits_by_one_process_add_one_writer():
-    entries, doc = [], Doc()
+    entries = []
+    doc = Doc()
     for number in range(200):
         entries.append(entry(edit_item(entries, number, fields={"count": number}), number))
         doc.apply_update(entries[-1].read(Update).change)
@@ -75,15 +80,16 @@ def test_a_malformed_update_leaves_the_item_readable(garbage):
 def test_no_document_is_left_for_another_thread_to_free():
     gc.collect()
     gc.disable()
+    kept = [alive for alive in gc.get_objects() if isinstance(alive, Doc)]  # those of long histories
     try:
         read_item([entry(edit_item([], 1, "text", {"state": "open"}))])
-        assert not [found for found in gc.get_objects() if isinstance(found, Doc)]
+        assert [alive for alive in gc.get_objects() if isinstance(alive, Doc) and alive not in kept] == []
     finally:
         gc.enable()
 
 
-MILLIONS = b"\xff\xff\xff\x7f"
-FIELD = b"\x01\x01\x01\x00\x28\x01\x06fields\x01k"
+MILLIONS = b"\xff\xff\xff\x7f"  # a count of 268 million, as Yjs encodes it
+FIELD = b"\x01\x01\x01\x00\x28\x01\x06fields\x01k"  # the start of an update that sets the field "k"
 
 
 @pytest.mark.parametrize(
@@ -107,22 +113,32 @@ def test_an_update_that_would_exhaust_or_crash_native_code_never_reaches_it(chan
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_vetting_changes_nothing_that_honest_writers_do(seed):
-    chance, seen, entries = random.Random(seed), {1: [], 2: [], 3: []}, []
+def test_validation_changes_nothing_that_honest_writers_do(seed):
+    chance = random.Random(seed)
+    seen_by = {1: [], 2: [], 3: []}
+    entries = []
     for clock in range(30):
-        known = seen[writer := chance.choice([1, 2, 3])]
+        writer = chance.choice([1, 2, 3])
+        known = seen_by[writer]
         if chance.random() < 0.4:
-            known += [one for one in seen[chance.choice([1, 2, 3])] if one not in known]
-        words = read_item(known).text.split()
+            known += [update for update in seen_by[chance.choice([1, 2, 3])] if update not in known]
+        words = wordings_of(read_item(known).text)[0].split()
         words[chance.randrange(6) : chance.randrange(6)] = chance.choices(["a", "🔒🔒", "鍵", "é🔒x"], k=clock % 3)
         fields = {name: chance.choice([None, clock]) for name in chance.sample("abc", chance.randrange(3))}
-        known.append(entry(edit_item(known, clock, " ".join(words), fields, writer), clock))
-        entries.append(known[-1])
-    doc, item = Doc(), read_item(entries)
-    for one in entries:
-        doc.apply_update(one.read(Update).change)
-    fields = {name: value[0] for name, value in doc.get("fields", type=Map).items()}
-    assert (item.text, item.fields, item.skipped) == (str(doc.get("text", type=Text)), fields, 0)
+        edit = entry(edit_item(known, clock, " ".join(words), fields, writer), clock)
+        known.append(edit)
+        entries.append(edit)
+    unvalidated = Doc()
+    for edit in entries:
+        unvalidated.apply_update(edit.read(Update).change)
+
+    item = read_item(entries)
+
+    with replayed(entries) as replay:
+        assert replay.document.text() == str(unvalidated.get("text", type=Text))
+    # MessagePack encodes a small number as the one byte of that value.
+    assert item.fields == {name: value[0] for name, value in unvalidated.get("fields", type=Map).items()}
+    assert item.skipped == 0
 
 
 def test_an_edit_counts_without_an_unrelated_one_that_its_writer_had_seen():

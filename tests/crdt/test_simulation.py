@@ -4,10 +4,10 @@ import pytest
 
 from tests.crdt.simulation import simulate
 
-TROUBLES = {"clone", "restore", "forget", "scrub", "revoke", "leave", "failed writes"}
+TROUBLES = {"clone", "restore", "forget", "scrub", "revoke", "leave", "claim", "failed writes"}
 
 
-async def test_seeded_worlds_keep_every_promise():
+async def test_seeded_worlds_keep_every_invariant():
     """Seed 7 has twenty machines."""
     done = Counter()
     for seed in range(100):
@@ -19,5 +19,5 @@ async def test_seeded_worlds_keep_every_promise():
 
 @pytest.mark.parametrize("seed", [3451, 3618, 5553])
 async def test_rare_worlds(seed):
-    """A link outlives the revoked key of a clone; a member is made an admin after admitting another."""
+    """These seeds reach rare cases: a link outlives a clone's revoked key, or a member admits before it is an admin."""
     assert (await simulate(seed))["clone"]

@@ -1,9 +1,9 @@
-"""The table in docs/agents.md. What a format lacks is what its test in tests/agents expects it to lack."""
+"""The table in docs/agents.md. "Not recorded" is what the tests in tests/peer/agents expect a format to lack."""
 
 from peer import agents
 from peer.agents.wiring import Role
-from tests.agents.formats import FORMATS
 from tests.bench.table import markdown
+from tests.peer.agents.formats import FORMATS
 from tests.support.machines import ROOT
 
 PAGE = ROOT / "docs/agents.md"
@@ -12,12 +12,16 @@ READ = {"output": "output", "exit": "exit status", "usage": "usage"}
 
 
 def row(agent):
-    wiring, roles = agent.wiring, {part.role for part in agent.wiring.parts}
-    lacking = [
-        name for key, name in READ.items() if all(key in one.lacks for one in FORMATS if one.agent == agent.name)
-    ]
+    wiring = agent.wiring
+    roles = {part.role for part in wiring.parts}
+    formats = [form for form in FORMATS if form.agent == agent.name]
+    lacking = [label for key, label in READ.items() if all(key in form.lacks for form in formats)]
     wired = ["yes" if role in roles else "–" for role in (Role.MCP, Role.HOOKS, Role.GUIDANCE)]
-    resumes = "any session" if wiring.write else "its own" if wiring.resume else "–"
+    resumes = "–"
+    if wiring.write:
+        resumes = "any session"
+    elif wiring.resume:
+        resumes = "its own"
     store = agent.stores[0].replace("{project}", "PROJECT")
     titled = f"{agent.title} (`{agent.name}`)"
     return [titled, f"`{store}`", ", ".join(lacking), *wired, resumes, "yes" if wiring.start else "–", wiring.checked]

@@ -6,9 +6,9 @@ import re
 import msgspec
 import tomlkit
 
-from cli.overview import all_commands, help_of
-from peer.api.operation import Group
-from peer.config.operations import keys
+from cli.commands.help import all_commands, help_of
+from peer.features.setup.operations import setting_keys
+from peer.runtime.operation import Group
 from tests.docs import agent_table
 from tests.support.machines import ROOT
 
@@ -58,7 +58,7 @@ def commands():
 
 def settings():
     parts = [SETTINGS]
-    for section in dict.fromkeys(keys().values()):
+    for section in dict.fromkeys(setting_keys().values()):
         comments = dict(re.findall(r"^    (\w+): .*  (# .*)$", inspect.getsource(section), re.M))
         values = msgspec.to_builtins(section()).items()
         lines = (

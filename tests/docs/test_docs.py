@@ -1,3 +1,5 @@
+"""The manual's links and commands are real, its generated pages are current, and shell completion works."""
+
 import re
 import shlex
 import shutil
@@ -6,7 +8,7 @@ import sys
 
 import pytest
 
-from cli.overview import all_commands, help_of
+from cli.commands.help import all_commands, help_of
 from cli.parsing import parse
 from tests.docs.reference import pages
 from tests.support.machines import ROOT
@@ -64,13 +66,14 @@ def test_completion(laptop, shell, ask):
         pytest.skip(f"{shell} is not installed")
     script = laptop.run("completion", shell).stdout
     # zsh completes only inside its line editor, so these stand in for the two calls that need it.
-    editor = "compdef() {}; compadd() { shift; print -- ${(M)@:#$words[-1]*} }\n" * (shell == "zsh")
+    if shell == "zsh":
+        script = "compdef() {}; compadd() { shift; print -- ${(M)@:#$words[-1]*} }\n" + script
     for line, expected in {
         "peer reme": "remember",
         "peer notes hi": "history",
         "peer search x --ag": "--agent",
     }.items():
-        program = f"{editor}{script}\n{ask.format(line=line)}"
+        program = f"{script}\n{ask.format(line=line)}"
         completed = subprocess.run([shell, "-c", program], capture_output=True, text=True, env=laptop.environment)
         assert completed.stdout.split() == [expected], completed.stderr
     assert not laptop.data.exists()

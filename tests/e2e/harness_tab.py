@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from tests.e2e.clients import open_client
 from tests.e2e.clients.setups import SETUPS
 from tests.e2e.test_checkpoint_clients import HARNESS, with_a_saved_session
+from tests.peer.interfaces.webui.browser import chromium, new_page
 from tests.support.machines import Machine
-from tests.ui.browser import chromium, new_page
 
 
 def open_tab(laptop, environment):

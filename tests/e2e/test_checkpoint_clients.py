@@ -2,7 +2,7 @@
 
 import pytest
 
-from peer.saving.summaries import WRITERS
+from peer.features.checkpoints.summaries import WRITERS
 from tests.e2e.clients import Call, Say, make_project, open_client
 from tests.e2e.clients.model import URL
 from tests.e2e.clients.script import offered_tools
@@ -55,15 +55,21 @@ def test_the_harness_loads_saves_and_has_a_switch_for_each_part(machines, monkey
             Say("Saved."),
         )
         assert DESIGN[1][1] in "\n".join(map(str, turn.requests[:2]))  # whole, though other agents' caps would cut it
-        assert offered(turn) >= TOOLS and "peer-checkpoints" in turn.sent
-        assert "No checkpoint is called nowhere" in turn.sent and "# Checkpoints build: 1 saved" in turn.sent
-        saved = [(one["agent"], one["text"]) for one in laptop.json("load", "build", cwd=project)["sessions"]]
+        assert offered(turn) >= TOOLS
+        assert "peer-checkpoints" in turn.sent
+        assert "No checkpoint is called nowhere" in turn.sent
+        assert "# Checkpoints build: 1 saved" in turn.sent
+        saved = [
+            (session["agent"], session["text"]) for session in laptop.json("load", "build", cwd=project)["sessions"]
+        ]
         assert saved == [("dsh", "The cart is built")]
 
         laptop.configure("[dsh]\ntools = false\nskill = false\n")
         harness.project = make_project(laptop.home / "blog", {"b.txt": "b"}, "git@example.com:dev/blog.git")
         turn = harness.ask("Hello", Say("Hi."))
-        assert not offered(turn) & TOOLS and "peer-checkpoints" not in turn.sent and "<peer-memory>" not in turn.sent
+        assert not offered(turn) & TOOLS
+        assert "peer-checkpoints" not in turn.sent
+        assert "<peer-memory>" not in turn.sent
 
     def at_start(session, settings):
         laptop.configure(f"[dsh]\n{settings}\n")
@@ -80,8 +86,9 @@ def test_the_harness_loads_saves_and_has_a_switch_for_each_part(machines, monkey
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_client_writes_a_summary_without_tools_and_leaves_no_session(laptop, name):
     project = with_a_saved_session(laptop)
-    # Codex offers its tools through one that runs JavaScript.
-    steps = [Call("exec", "text(`shell: ${typeof tools.exec_command}`)")] * (name == "codex")
+    steps = []
+    if name == "codex":  # it offers its tools through one that runs JavaScript
+        steps.append(Call("exec", "text(`shell: ${typeof tools.exec_command}`)"))
     with open_client(name, laptop.environment, project) as client:
         laptop.stop()  # the background peer runs the client, so it must start beside the model
         turn = client.run(laptop.executable, "checkpoint", "summarise", "earlier", "--agent", name, steps=steps)
@@ -89,6 +96,6 @@ def test_a_client_writes_a_summary_without_tools_and_leaves_no_session(laptop, n
     assert "Carts go in Redis" in turn.sent
     assert not offered(turn) & {"Bash", "Read", "bash", "read", "exec_command", "shell", "shell_command", "web_search"}
     assert not steps or "shell: undefined" in turn.sent
-    assert [one["text"] for one in laptop.json("load", cwd=project)["sessions"]] in (["A session"], ["Done."])
+    assert [session["text"] for session in laptop.json("load", cwd=project)["sessions"]] in (["A session"], ["Done."])
     laptop.run("index")
     assert laptop.json("status")["sessions"] == 1

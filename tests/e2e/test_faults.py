@@ -40,9 +40,14 @@ def test_a_full_disk_refuses_writes_and_loses_none_that_it_acknowledged(small_di
             pass
 
     acknowledged = ["kept from before"]
-    while not (last := laptop.run("remember", text := os.urandom(20_000).hex(" "), check=False)).returncode:
+    while True:
+        text = os.urandom(20_000).hex(" ")
+        last = laptop.run("remember", text, check=False)
+        if last.returncode:
+            break
         acknowledged.append(text)
-    assert "Nothing was written" in last.stderr and "disk space" in last.stderr
+    assert "Nothing was written" in last.stderr
+    assert "disk space" in last.stderr
     assert laptop.hits("kept")
     desktop.run("remember", "sent meanwhile")
     write_session(laptop.home, "claude", [("user", f"said meanwhile {text[:9000]}")], session="one")
@@ -64,7 +69,7 @@ def test_two_installed_versions_hand_over_once_to_the_newer(machines, tmp_path):
     venv.create(newer := tmp_path / "newer", symlinks=True)
     (packages,) = newer.glob("lib/*/site-packages")
     for package in "cli", "peer":
-        shutil.copytree(ROOT / package, packages / package)
+        shutil.copytree(ROOT / package, packages / package, ignore=shutil.ignore_patterns("frontend"))
     (packages / "rest.pth").write_text(f"{ROOT}\n{sysconfig.get_path('purelib')}\n")
     with (packages / "peer/__init__.py").open("a") as source:
         source.write('VERSION = "999.0.0"\n')

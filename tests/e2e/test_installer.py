@@ -105,7 +105,7 @@ def test_installed_from_a_wheel_and_from_git_it_does_the_main_job_and_upgrades(f
     assert output(environment / "bin/python", "-c", "import peer; print(peer.UPGRADED)", cwd=desktop.home) == "True"
     (new,) = desktop.peers()
     assert new.pid != old.pid
-    assert [found["id"] for found in desktop.hits("webhook timeout")] == [hit["id"]]
+    assert [later["id"] for later in desktop.hits("webhook timeout")] == [hit["id"]]
 
     imports = desktop.run("search", "webhook", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}

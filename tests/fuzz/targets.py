@@ -8,6 +8,7 @@ from io import BytesIO
 from unittest.mock import patch
 
 import msgspec
+from msgspec.msgpack import encode
 
 from crdt import bundle
 from crdt.body import compress, decode, decompress, pack
@@ -17,12 +18,13 @@ from crdt.errors import Malformed
 from crdt.exchange import Exchange
 from crdt.forgetting import tombstones
 from crdt.frames import decode_frame, encode_frame
-from crdt.items import NOTE, Update, edit_item, read_item
-from crdt.membership import marked, revocations
+from crdt.items import NOTE, edit_item, read_item
+from crdt.membership import revocations, written_after_revocation
+from crdt.replay import Update
 from crdt.roster import STATEMENTS
 from crdt.scrubs import scrubbing
 from crdt.secrets import FINGERPRINT, FINGERPRINTS, fingerprint_of
-from peer.mailbox.bundles import take_in
+from peer.sync.mailbox.bundles import read_bundle
 from tests.support.logs import memory_log, paired, sync, write
 
 KINDS = [*STATEMENTS, "tombstone", "unforget", SCRUB, FINGERPRINT, NOTE, "text"]
@@ -30,8 +32,8 @@ run = asyncio.new_event_loop().run_until_complete
 
 
 @cache
-def scene():
-    """Return a log, a member with something of every kind to tell it, and the frames by which it would."""
+def sample_logs():
+    """Return a log, a paired log with new entries of every kind, and the frames that a sync of the two would send."""
 
     async def build():
         here, there, lost = await paired("here", "there", "lost")
@@ -39,74 +41,98 @@ def scene():
         await sync(here, there)
         await there.append(revocations(there, lost.me, PERSONAL))
         await there.append([Draft(NOTE, new_subject(), edit_item([], 1, "a note", {"tag/a": True}, 1))])
-        await there.append(tombstones(there, (await write(there, "gone")).header.subject, Tombstone("text", 0)))
-        subject = (await write(there, "holds a secret")).header.subject
+        gone = await write(there, "gone")
+        await there.append(tombstones(there, gone.header.subject, Tombstone("text", 0)))
+        with_secret = await write(there, "holds a secret")
         await there.append([Draft(FINGERPRINT, FINGERPRINTS, pack(fingerprint_of(b"secret", 0)))])
-        await there.append(scrubbing(there, subject, there.fingerprints, 0).drafts)
-        return here, there, await sync(await memory_log("here", copy_of=here), there)
+        await there.append(scrubbing(there, with_secret.header.subject, there.fingerprints, 0).drafts)
+        frames = await sync(await memory_log("here", copy_of=here), there)
+        return here, there, frames
 
     with patch("os.urandom", random.Random(0).randbytes), patch("time.time_ns", lambda: 10**18):
         return run(build())
 
 
-def fresh():
-    return run(memory_log("here", copy_of=scene()[0]))
+def fresh_log():
+    """Return a copy of the receiving log, so that no input affects the next."""
+    here, _, _ = sample_logs()
+    return run(memory_log("here", copy_of=here))
 
 
-def frame(data):
-    """A member's frames, one after another, to a live exchange."""
+def fuzz_frames(data):
+    """Read the data as a list of frames from a member, and give them to an exchange one after another."""
+    _, there, _ = sample_logs()
     with suppress(Malformed):
         frames = [decode_frame(bytes(raw)) for raw in decode(data, list[msgspec.Raw])[:32]]
-        exchange = Exchange(fresh(), scene()[1].me)
-        for one in frames:
+        exchange = Exchange(fresh_log(), there.me)
+        for frame in frames:
             with suppress(Malformed):
-                for answer in run(exchange.receive(one)):
+                for answer in run(exchange.receive(frame)):
                     decode_frame(encode_frame(answer))
 
 
-def entry(data):
-    """An entry as it travels, and the same bytes as the content of a body that a member has really signed."""
+def fuzz_entry(data):
+    """Read the data as an encoded entry, and then as a kind (its first byte) and a body that a member has signed."""
     with suppress(Malformed):
         verify(decode(data, Signed))
-    if data:
-        there, log, kind = scene()[1], fresh(), KINDS[data[0] % len(KINDS)]
-        body = pack(Update(0, data[1:])) if kind == NOTE else compress(data[1:])
-        head = max(log.heads_of(PERSONAL, there.me))
-        draft = Draft(kind, FINGERPRINTS, body, replaces=(head.hash,))
-        made = sign(there.key, draft, 0, head, 1)
-        run(log.accept([made.signed]))
-        marked(log)
-        read_item([made])
-        scrubbing(log, FINGERPRINTS, there.fingerprints + log.fingerprints, 0)
-        with suppress(Malformed):
-            decompress(data)
+    if not data:
+        return
+    _, there, _ = sample_logs()
+    log = fresh_log()
+    kind = KINDS[data[0] % len(KINDS)]
+    body = pack(Update(0, data[1:])) if kind == NOTE else compress(data[1:])
+    head = max(log.heads_of(PERSONAL, there.me))
+    draft = Draft(kind, FINGERPRINTS, body, replaces=(head.hash,))
+    entry = sign(there.key, draft, 0, head, 1)
+    run(log.accept([entry.signed]))
+    written_after_revocation(log)
+    read_item([entry])
+    scrubbing(log, FINGERPRINTS, there.fingerprints + log.fingerprints, 0)
+    with suppress(Malformed):
+        decompress(data)
 
 
-def sealed(data):
-    """A bundle as it lies in a file, and the same bytes as the parts of one that a member has really sealed."""
-    here, there, _ = scene()
+def fuzz_bundle(data):
+    """Read the data as a bundle's file, and then as the opening and entries of a bundle that a member has sealed."""
+    here, there, _ = sample_logs()
     with suppress(Malformed):
         list(bundle.parts(BytesIO(data).read, here.key))
     with suppress(Malformed):
         opening, entries = decode(data, tuple[msgspec.Raw, msgspec.Raw])
         records = bundle.section(there.key, [here.key.sealing_key], opening, [entries])
-        run(take_in(fresh(), BytesIO(b"".join([bundle.MAGIC, *records, bundle.END])).read))
+        run(read_bundle(fresh_log(), BytesIO(b"".join([bundle.MAGIC, *records, bundle.END])).read))
 
 
-def seeds(name):
-    here, there, frames = scene()
-    records = [record.entry for record in there.store.records_after(0, 1 << 20)]
-    encode = msgspec.msgpack.encode
-    if name == "frame":
-        return [encode([msgspec.Raw(one) for one in some]) for some in (frames, *([one] for one in frames))]
-    if name == "entry":
-        contents = [one.read(Update).change if one.header.kind == NOTE else decompress(one.body) for one in records]
-        bodies = [bytes([KINDS.index(one.header.kind)]) + body for one, body in zip(records, contents, strict=True)]
-        return [*bodies, *(encode(one.signed) for one in records)]
+def frame_seeds():
+    """Return a whole sync as one input, and each of its frames as another."""
+    _, _, frames = sample_logs()
+    raw_frames = [msgspec.Raw(frame) for frame in frames]
+    return [encode(raw_frames), *(encode([frame]) for frame in raw_frames)]
+
+
+def entry_seeds():
+    _, there, _ = sample_logs()
+    entries = held_entries(there)
+    bodies = []
+    for entry in entries:
+        kind = entry.header.kind
+        content = entry.read(Update).change if kind == NOTE else decompress(entry.body)
+        bodies.append(bytes([KINDS.index(kind)]) + content)
+    return [*bodies, *(encode(entry.signed) for entry in entries)]
+
+
+def bundle_seeds():
+    here, there, _ = sample_logs()
     report = bundle.Report(0, sorted(there.heads[PERSONAL]), [], ["name"])
-    opening, entries = bundle.Opening(PERSONAL, [here.me], there.proof(PERSONAL), report), [e.signed for e in records]
-    whole = [bundle.MAGIC, *bundle.section(there.key, [here.key.sealing_key], opening, [entries]), bundle.END]
-    return [b"".join(whole), encode([opening, entries])]
+    opening = bundle.Opening(PERSONAL, [here.me], there.proof(PERSONAL), report)
+    entries = [entry.signed for entry in held_entries(there)]
+    records = bundle.section(there.key, [here.key.sealing_key], opening, [entries])
+    return [b"".join([bundle.MAGIC, *records, bundle.END]), encode([opening, entries])]
 
 
-TARGETS = {"frame": frame, "entry": entry, "bundle": sealed}
+def held_entries(log):
+    return [record.entry for record in log.store.records_after(0, 1 << 20)]
+
+
+TARGETS = {"frame": fuzz_frames, "entry": fuzz_entry, "bundle": fuzz_bundle}
+SEEDS = {"frame": frame_seeds, "entry": entry_seeds, "bundle": bundle_seeds}  # valid inputs for each target

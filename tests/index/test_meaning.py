@@ -1,15 +1,15 @@
 import random
-from datetime import date, datetime
 
 import pytest
 
+from crdt.body import unpack
+from crdt.sessions import Chunk
 from index.models.library import DEFAULT, Models
-from index.search import relevance
-from index.search.dates import dates_in
+from index.reader.texts import Texts
+from index.search import relevance, weights
 from index.search.matching import filters_of
 from index.search.query import parse
 from index.search.request import Request
-from index.search.texts import Texts
 from index.vectors.nearest import nearest, scanned
 from tests.support.memory import DAY, NOW, session
 
@@ -21,28 +21,33 @@ TOPICS = {
 }
 
 
-async def test_a_question_finds_a_session_that_shares_no_word_with_it(memory):
+async def test_a_question_finds_a_session_that_shares_no_word_with_it(default_memory):
+    memory = default_memory
     await memory.add(*(session(name, [text]) for name, text in TOPICS.items()))
     assert memory.found("what was wrong with the vehicle?")[0] == "car"
     assert memory.found("which musical instruments do they play?")[0] == "music"
 
 
 async def test_a_date_in_a_question_is_a_hint_and_no_filter(memory):
-    await memory.add(*(session(f"{n}", ["we tuned the garbage collector"], time=NOW - n * DAY) for n in (1, 21, 90)))
+    prompts = ["we tuned the garbage collector"]
+    await memory.add(*(session(str(days), prompts, time=NOW - days * DAY) for days in (1, 21, 90)))
     assert memory.found("what did we tune three weeks ago?")[0] == "21"
     assert memory.found("what did we tune yesterday?")[0] == "1"
     assert len(memory.found("what did we tune in March 2019?")) == 3
 
 
-async def test_reading_marks_what_is_told_with_its_time_and_what_comes_up_early(memory):
-    filler = [f"go on with step {n}" for n in range(8)]
-    dated, late = session("dated", ["we rotated the keys yesterday"]), session("late", [*filler, "we rotated the keys"])
-    await memory.add(dated, late)
-    index, request = memory.index, Request("who rotated the keys?", NOW, rerank=False)
-    evidence = relevance.evidence_for(index, index.text.snapshot, filters_of(index, request), parse(request.text), NOW)
-    found = {one.source.session: one.features for _, one in relevance.ranked(evidence, request, Texts(index)).order}
-    assert [found[name]["dated"] for name in ("dated", "late")] == pytest.approx([1, 0], abs=0.01)
-    assert [found[name]["early"] for name in ("dated", "late")] == pytest.approx([1, 0.5], abs=0.01)
+async def test_the_second_pass_notices_a_sentence_that_says_when(default_memory):
+    dated = session("dated", ["we rotated the keys yesterday"])
+    await default_memory.add(dated, session("undated", ["we rotated the keys"]))
+    view = default_memory.view()
+    request = Request("who rotated the keys?", NOW)
+    retriever = relevance.retriever_for(view, view.text.snapshot, filters_of(view, request), parse(request.text), NOW)
+    ranked = relevance.first_pass(retriever, 10).ranked(weights.FIRST_PASS)
+
+    assert relevance.read_closely(retriever, Texts(view), request.text, ranked)
+
+    features = {candidate.source.session: candidate.features for candidate in ranked}
+    assert [features[name]["dated"] for name in ("dated", "undated")] == pytest.approx([1, 0], abs=0.01)
 
 
 async def test_a_hit_quotes_the_line_that_settled_the_matter(memory):
@@ -52,73 +57,90 @@ async def test_a_hit_quotes_the_line_that_settled_the_matter(memory):
     assert memory.search("why was the upload test flaky?").hits[0].snippet == settled
 
 
-@pytest.mark.parametrize(
-    ("phrase", "first", "last"),
-    [
-        ("on 3 May, 2026", date(2026, 5, 3), date(2026, 5, 3)),
-        ("May 3rd 2026", date(2026, 5, 3), date(2026, 5, 3)),
-        ("2026-05-03", date(2026, 5, 3), date(2026, 5, 3)),
-        ("in February", date(2027, 2, 1), date(2027, 2, 28)),
-        ("during 2025", date(2025, 1, 1), date(2025, 12, 31)),
-        ("yesterday", date(2027, 3, 9), date(2027, 3, 9)),
-        ("last Friday", date(2027, 3, 5), date(2027, 3, 5)),
-        ("two days ago", date(2027, 3, 7), date(2027, 3, 9)),
-    ],
-)
-def test_dates_are_read_and_taken_out_of_the_question(phrase, first, last):
-    spans, rest = dates_in(f"what broke {phrase}", int(datetime(2027, 3, 10, 12).timestamp() * 1000))
-    assert (date.fromtimestamp(spans[-1].start / 1000), date.fromtimestamp(spans[-1].end / 1000 - 1)) == (first, last)
-    assert rest.split()[:2] == ["what", "broke"]
-    assert not any(character.isdigit() for character in rest)
+async def test_one_text_is_embedded_once_however_often_it_is_copied_or_read_again(memory, monkeypatch):
+    steps = list(TOPICS.values())
+    await memory.add(session("first", steps))
+    embedded = []
+    embed = memory.models.embedder.embed
+    monkeypatch.setattr(memory.models.embedder, "embed", lambda texts: embedded.extend(texts) or embed(texts))
+
+    await memory.add(session("copy", steps), session("first", [*steps, ("reply", "new " * 30)], revision=1))
+
+    assert embedded == [f"{steps[-1]}\n{('new ' * 30).strip()}"]
 
 
-def test_other_words_and_numbers_are_no_dates():
-    for text in "may I use port 2025", "the market decided", "on 31 February 2026":
-        assert dates_in(text, NOW)[0] == []
+async def test_a_reply_has_the_same_context_however_its_session_was_cut_into_chunks(memory):
+    steps = [step for text in TOPICS.values() for step in (text, "yes", ("reply", f"Noted, at length: {text * 2}"))]
+    whole = unpack(session("whole", steps).body, Chunk)
+    pieces = [session("pieces", [], position=number, events=[event]) for number, event in enumerate(whole.events)]
+    random.Random(1).shuffle(pieces)
+    await memory.add(session("whole", steps))
+    for piece in pieces:
+        await memory.add(piece)
+
+    query = "SELECT position, digest FROM passages JOIN sources ON source = id WHERE session = ? ORDER BY position"
+    in_pieces, at_once = (memory.index.db.execute(query, (name,)).fetchall() for name in ("pieces", "whole"))
+    assert in_pieces == at_once
 
 
-async def crowded(memory, sessions=250):
-    rng, words = random.Random(1), " ".join(TOPICS.values()).split()
-    await memory.add(*(session(f"s{n}", [" ".join(rng.sample(words, 8)) for _ in range(6)]) for n in range(sessions)))
-    return memory.models.embedder.embed([" ".join(rng.sample(words, 4)) for _ in range(20)])
+async def add_random_sessions(memory, count):
+    """Add sessions of six prompts each, and return the vectors of twenty questions in the same words."""
+    rng = random.Random(1)
+    words = " ".join(TOPICS.values()).split()
+
+    def sentences(number, length):
+        return [" ".join(rng.sample(words, length)) for _ in range(number)]
+
+    await memory.add(*(session(f"s{number}", sentences(6, 8)) for number in range(count)))
+    return memory.models.embedder.embed(sentences(20, 4))
 
 
-@pytest.mark.parametrize(("many", "width"), [(80_000, 256), (100, 128)])
-async def test_the_graph_finds_what_a_scan_finds_and_a_filter_loses_nothing(memory, monkeypatch, many, width):
-    monkeypatch.setattr("index.vectors.hnsw.MANY", many)
-    queries, index = await crowded(memory), memory.index
-    assert (len(index.graph), index.graph.width) == (1500, width)
-    shared = sum(
-        len({one.at for one in nearest(index, query, 10)} & {one.at for one in scanned(index, query, 10)})
-        for query in queries
-    )
+def nearest_ten(index, query, sources=None):
+    return nearest(index.db, index.graph, query, 10, sources)
+
+
+def digests(vectors):
+    return {near.digest for near in vectors}
+
+
+@pytest.mark.parametrize(("max_whole", "width"), [(50_000, 256), (100, 128)])
+async def test_the_graph_finds_what_a_scan_finds_and_a_filter_loses_nothing(memory, monkeypatch, max_whole, width):
+    monkeypatch.setattr("index.vectors.hnsw.MAX_WHOLE_VECTORS", max_whole)
+    queries = await add_random_sessions(memory, 250)
+    index = memory.index
+    assert len(index.graph) == 1500
+    assert index.graph.width == width
+    shared = sum(len(digests(nearest_ten(index, query)) & digests(scanned(index.db, query, 10))) for query in queries)
     assert shared >= 0.98 * 10 * len(queries)
-    sources = [source.id for source in index.sources()]
+    sources = [source.id for source in memory.view().sources()]
     for allowed in sources[:1], sources[:220]:
-        found = nearest(index, queries[0], 10, allowed)
-        assert {one.at for one in found} == {one.at for one in scanned(index, queries[0], 10, allowed)}
-        assert len(found) == min(10, 6 * len(allowed))
+        passages = nearest_ten(index, queries[0], allowed)
+        assert digests(passages) == digests(scanned(index.db, queries[0], 10, allowed))
+        assert len(passages) == min(10, 6 * len(allowed))
 
 
+@pytest.mark.usefixtures("small_graphs_are_saved")
 @pytest.mark.parametrize(
     "damage", [lambda data: data[: len(data) // 2], lambda data: data[:99] + b"\xff" * 99 + data[198:]]
 )
 async def test_a_damaged_graph_file_is_never_loaded(memory, damage):
-    queries = await crowded(memory, 20)
-    before = nearest(memory.index, queries[0], 10)
-    memory.filler.save(1)
+    queries = await add_random_sessions(memory, 20)
+    before = nearest_ten(memory.index, queries[0])
+    memory.backfill.save()
     (path,) = memory.index.folder.glob("hnsw-*")
     memory.build(memory.index.folder)
-    assert (len(memory.index.graph), memory.index.graph.unsaved) == (120, 0)
+    assert len(memory.index.graph) == 120
+    assert len(memory.index.graph.unsaved) == 0
     path.write_bytes(damage(path.read_bytes()))
     memory.build(memory.index.folder)
-    assert (path.exists(), memory.index.graph.unsaved) == (False, 120)
-    assert nearest(memory.index, queries[0], 10) == before
+    assert not path.exists()
+    assert len(memory.index.graph.unsaved) == 120
+    assert nearest_ten(memory.index, queries[0]) == before
 
 
-def test_an_unused_reranker_is_let_go_and_comes_back(monkeypatch):
+def test_an_unused_reranker_is_unloaded_and_loads_again(monkeypatch):
     models = Models(DEFAULT)
-    monkeypatch.setattr(models, "_prepared", lambda _name: object())
+    monkeypatch.setattr(models, "_load_prepared", lambda _name: object())
     first = models.reranker
     models.unload_reranker(unused_for=3600)
     assert models.reranker is first

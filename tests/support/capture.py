@@ -1,16 +1,20 @@
 """Capture in this process, without a log: an agent's store goes in, and sessions come out."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from crdt.body import unpack
+from crdt.entry import PERSONAL
 from crdt.sessions import USAGE, Chunk, conversation, standing
 from peer.agents.kit.cursor import Cursor, Stream
-from peer.capture.finding import AgentStore, Survey
-from peer.capture.reading import UNSAVED, Job, read_source
-from peer.capture.settings import CaptureSettings
+from peer.capture.discovery import AgentStore, Scanner
+from peer.capture.reading import UNSAVED, ReadJob, read_transcript
+from peer.capture.session_log import SessionLog
+from peer.capture.stored_events import ChunkInSpace
+from peer.memory.capture_settings import CaptureSettings
 
 
 @dataclass
@@ -30,26 +34,43 @@ class Session:
 
     @property
     def story(self):
-        """(kind, path or text) of each event but usage."""
+        """The kind, and the path or text, of each event other than usage."""
         return [(event.kind, event.path or event.text) for event in self.events if event.kind != USAGE]
+
+
+class _Log(SessionLog):
+    def __init__(self, streams, chunks):
+        self._streams = streams
+        self._chunks = chunks
+
+    def stream(self, file_key, session):
+        stored = self._streams.get((file_key, session))
+        return stored and msgspec.msgpack.decode(stored, type=Stream)
+
+    def chunks(self, agent, session):
+        return [ChunkInSpace(PERSONAL, chunk) for chunk in self._chunks if chunk.session == session]
 
 
 class Captured:
     """`store` is the agent's data folder, such as a scratch `.claude`. Call `read` again after changing its files."""
 
     def __init__(self, agent, store, **settings):
-        self.store, self.settings = AgentStore(agent, str(store)), CaptureSettings(**settings)
-        self.chunks, self.cursors, self._streams = [], {}, {}
+        self.store = AgentStore(agent, str(store))
+        self.settings = CaptureSettings(**settings)
+        self.chunks = []
+        self.cursors = {}
+        self._streams = {}
+        self._log = _Log(self._streams, self.chunks)
 
     def read(self):
-        for found in sorted(Survey([self.store]).everything(), key=lambda found: found.path):
-            cursor = self.cursors.get(found.key) or Cursor(*self.store)
-            for step in read_source(Job(found.key, found, cursor), self.settings, self._stream):
-                if bytes(step.cursor) != UNSAVED:
-                    self.cursors[step.key] = msgspec.msgpack.decode(step.cursor, type=Cursor)
-                for part in step.parts:
-                    self._streams[step.key, part.session] = bytes(part.stream)
-                    self.chunks += [unpack(body, Chunk) for body in part.bodies]
+        for file in sorted(Scanner([self.store]).all_files(), key=lambda file: file.path):
+            cursor = self.cursors.get(file.key) or Cursor(*self.store)
+            for result in read_transcript(ReadJob(file.key, file, cursor), self.settings, self._log):
+                if bytes(result.cursor) != UNSAVED:
+                    self.cursors[result.key] = msgspec.msgpack.decode(result.cursor, type=Cursor)
+                for update in result.updates:
+                    self._streams[result.key, update.session] = bytes(update.stream)
+                    self.chunks += [unpack(body, Chunk) for body in update.bodies]
         return self
 
     def read_in_pieces(self, path, cuts):
@@ -73,10 +94,10 @@ class Captured:
 
     @property
     def skipped(self):
-        total = {}
+        total = Counter()
         for cursor in self.cursors.values():
-            total |= {reason: total.get(reason, 0) + count for reason, count in cursor.skipped.items()}
-        return total
+            total.update(cursor.skipped)
+        return dict(total)
 
     @property
     def problems(self):
@@ -88,12 +109,8 @@ class Captured:
 
     @property
     def kept(self):
-        """All bytes that capture keeps beside the log."""
+        """All the bytes that capture would keep as local state."""
         return b"".join([*self._streams.values(), *map(msgspec.msgpack.encode, self.cursors.values())])
-
-    def _stream(self, key, session):
-        stored = self._streams.get((key, session))
-        return stored and msgspec.msgpack.decode(stored, type=Stream)
 
 
 def captured(agent, store, **settings):

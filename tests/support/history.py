@@ -18,7 +18,7 @@ from pathlib import Path
 from tests.support.transcripts import new_id, write_session
 
 PROJECTS = ["shop", "billing-api", "web", "infra", "mobile", "etl", "search", "docs-site"]
-SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
+SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 
 
 @cache
@@ -29,11 +29,15 @@ def standard_library():
     files = [(str(path.relative_to(root)), path.read_text("utf-8", "replace")) for path in paths]
     files = [(name, body) for name, body in files if len(body) > 4000]
     docs = (doc for _, body in files for doc in re.findall(r'"""(.*?)"""', body, re.DOTALL))
-    sentences = {s for doc in docs for s in re.findall(r"[A-Z][a-z][\w ,'()-]{30,200}\.", " ".join(doc.split()))}
+    sentences = set()
+    for doc in docs:
+        sentences.update(re.findall(r"[A-Z][a-z][\w ,'()-]{30,200}\.", " ".join(doc.split())))
     return files, sorted(sentences)
 
 
 class Text:
+    """Random prose, pieces of source files and made-up words."""
+
     def __init__(self, rng):
         self.rng = rng
         self.files, self.sentences = standard_library()

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 
 import pytest
 
-from cli.output import as_json, as_text
 from cli.parsing import parse
-from peer.api.call import Call
-from peer.indexing.service import Indexing
-from peer.machine import Machine
+from cli.rendering import as_text
+from peer.memory.indexing.service import Indexing
+from peer.runtime.call import Call
+from peer.runtime.machine import Machine
+from peer.runtime.operation import as_json
 
 
 @dataclass
 class Piped(Call):
+    """A call whose standard input is given beforehand."""
+
     input: str = ""
 
     async def read_input(self, limit=0):
@@ -22,6 +25,8 @@ class Piped(Call):
 
 
 class Local:
+    """One machine in this process. Call it with a command line to run that command."""
+
     def __init__(self, home, machine):
         self.home, self.machine, self.log, self.data = home, machine, machine.log, machine.folder
         self.printed = ""  # by the last command, without --json
@@ -46,9 +51,12 @@ class Local:
         return json.loads(as_json(result))
 
     async def story(self, id):
-        return [(one["kind"], one.get("path") or one["text"]) for one in (await self("show", id))["events"]]
+        """Return a session's events, each as its kind and its path or text."""
+        events = (await self("show", id))["events"]
+        return [(event["kind"], event.get("path") or event["text"]) for event in events]
 
     async def found(self, word):
+        """Return the ids of the sessions and notes that a search for a word finds."""
         return [hit["session"] or hit["id"] for hit in (await self("search", f'"{word}"'))["hits"]]
 
     def configure(self, settings):
@@ -57,7 +65,7 @@ class Local:
 
 @pytest.fixture
 async def local(tmp_path, monkeypatch):
-    """Give what opens a machine by name."""
+    """Yield a function that opens a machine by name."""
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PEER_MODEL", "none")
     opened = []
@@ -67,5 +75,5 @@ async def local(tmp_path, monkeypatch):
         return opened[-1]
 
     yield open_one
-    for one in opened:
-        await one.machine.close()
+    for local_machine in opened:
+        await local_machine.machine.close()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -16,7 +17,7 @@ PEER = Path(sys.executable).with_name("peer")
 
 
 def eventually(condition, seconds=60):
-    """Return the condition's first true value."""
+    """Call a function until it returns something true, and return that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Still false after {seconds} s"
@@ -25,7 +26,10 @@ def eventually(condition, seconds=60):
 
 
 class Machine:
-    """No mDNS, no model and loopback only, unless a test says otherwise. A variable given as None is left out."""
+    """Runs `peer` in one home, with no mDNS, no model and loopback only, unless a test says otherwise.
+
+    Other keyword arguments are environment variables. One that is None is left out.
+    """
 
     def __init__(self, home, name="laptop", executable=PEER, prefix=(), **environment):
         self.home, self.name, self.executable = Path(home), name, executable
@@ -64,7 +68,7 @@ class Machine:
         (self.data / "settings.toml").write_text(settings)
 
     def pair_with(self, other, *flags):
-        waiting = self.spawn("pair", "--json", *flags)
+        waiting = self.spawn("pair", "--json", "--yes", *flags)
         offer = json.loads(waiting.stdout.readline())
         other.run("pair", offer["code"], "--at", offer["at"], "--yes")
         assert waiting.wait(60) == 0, waiting.stderr.read()
@@ -76,17 +80,18 @@ class Machine:
 
     def peers(self):
         """Return the background peers that run in this machine's data folder."""
-        found = []
+        running = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if {"cli.daemon", "serve"} & set(process.cmdline()) and Path(process.cwd()) == self.data.resolve():
-                    found.append(process)
-        return found
+                    running.append(process)
+        return running
 
     def stop(self):
         self.run("stop")
 
     def kill(self):
+        """End the background peer and its workers as a crash would."""
         for peer in self.peers():
             with suppress(psutil.Error):
                 for process in [peer, *peer.children(recursive=True)]:
@@ -100,7 +105,19 @@ class Machine:
         self.kill()
 
 
+def make_read_only(machine):
+    """Keep a machine's later commands from writing to its data folder. For root, that takes a mount."""
+    if os.geteuid():
+        for path in [machine.data, *machine.data.rglob("*")]:
+            path.chmod(0o500 if path.is_dir() else 0o400)
+    else:
+        mount = 'mount --bind -o ro "$HOME" "$HOME" && exec "$@"'
+        machine.prefix = [shutil.which("unshare"), "--mount", "sh", "-c", mount, "sh"]
+
+
 class Machines:
+    """Makes machines when called, and ends all their processes when closed."""
+
     def __init__(self, folder):
         self.folder, self.all = folder, []
 

@@ -1,4 +1,4 @@
-"""An agent's side of `peer mcp`, line by line."""
+"""A minimal MCP client, which talks to `peer mcp` in lines of JSON as an agent does."""
 
 import itertools
 import json

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 
 
 def unavailable():
-    """Say why there can be no such network here, if so."""
-    missing = [program for program in ("ip", "nft") if not shutil.which(program)]
-    return f"needs {missing[0]}" if missing else "network namespaces need root" if os.geteuid() else ""
+    """Return the reason why such a network cannot be made here, or "" if it can."""
+    for program in "ip", "nft":
+        if not shutil.which(program):
+            return f"needs {program}"
+    return "network namespaces need root" if os.geteuid() else ""
 
 
 class Lan:
@@ -29,7 +31,7 @@ class Lan:
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def plug(self, name):
-        """Add a host, and return what makes a test's machine run there with the default network settings."""
+        """Add a host. Return the options that make a `Machine` run on it, with Peer's default network settings."""
         self._add(name)
         port = f"port{len(self.addresses)}"
         self.run("switch", f"ip link add {port} up master lan type veth peer name eth0 netns {self._prefix}{name}")
@@ -52,6 +54,8 @@ class Lan:
             self.run(name, "nft delete table ip cut")
 
     def partition(self, one, other):
+        """Return a context in which two groups of hosts cannot reach each other."""
+
         def from_any(names):
             return f"ip saddr {{ {', '.join(self.addresses[name] for name in names)} }}"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import zstandard
 
-from index.text import SAID, WORK, Text
+from index.core.text import SAID, WORK, Text
 
 ZSTD_MAGIC = re.compile(re.escape(zstandard.FRAME_HEADER))
 

@@ -12,13 +12,15 @@ class Reply(NamedTuple):
     headers: dict
 
 
-class Sent(NamedTuple):
+class ServerEvent(NamedTuple):
     name: str
     data: dict
     id: str | None
 
 
 class Events:
+    """A stream of server-sent events."""
+
     def __init__(self, connection):
         self.connection, self.response = connection, connection.getresponse()
         assert self.response.headers["Content-Type"] == "text/event-stream", self.response.read()
@@ -30,17 +32,17 @@ class Events:
                 name, _, value = line.decode().rstrip("\n").partition(": ")
                 fields[name] = value
             elif "data" in fields:
-                yield Sent(fields["event"], json.loads(fields["data"]), fields.get("id"))
+                yield ServerEvent(fields["event"], json.loads(fields["data"]), fields.get("id"))
                 fields = {}
 
     def until(self, name):
         """Return the events before the next one of this name, and that one."""
-        found = []
+        events = []
         for event in self:
-            found.append(event)
+            events.append(event)
             if event.name == name:
-                return found
-        raise AssertionError(f"The stream ended before {name}: {found}")
+                return events
+        raise AssertionError(f"The stream ended before {name}: {events}")
 
     def next(self, name):
         return self.until(name)[-1].data
@@ -68,10 +70,12 @@ class Rest:
 
     def open(self, method, path, body=None, headers=None):
         connection = HTTPConnection(urlsplit(self.url).netloc, timeout=60)
-        every = {"Authorization": f"Bearer {self.token}"} | self.headers | (headers or {})
+        all_headers = {"Authorization": f"Bearer {self.token}"} | self.headers | (headers or {})
         data = body if body is None or isinstance(body, bytes) else json.dumps(body)
         target = path if path.startswith("/") else f"/v1/{path}"
-        connection.request(method, target, data, {name: value for name, value in every.items() if value is not None})
+        connection.request(
+            method, target, data, {name: value for name, value in all_headers.items() if value is not None}
+        )
         return connection
 
     def request(self, method, path, body=None, headers=None):

@@ -15,7 +15,7 @@ KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "onlyforthetests
 
 
 class Seaweed:
-    """Peers come in by S3. The test goes round by the filer, which holds the same objects as plain files."""
+    """Peers use its S3 API. Tests use SeaweedFS's file API (the filer), which shows the same objects as files."""
 
     def __init__(self, folder, bucket):
         folder.mkdir()
@@ -55,7 +55,8 @@ class Seaweed:
 
     def names(self, folder, suffix):
         entries = json.loads(self._ask("GET", f"{folder}/?limit=5000"))["Entries"]
-        return [name for entry in entries if (name := entry["FullPath"][len(self.root) + 1 :]).endswith(suffix)]
+        names = (entry["FullPath"].removeprefix(f"{self.root}/") for entry in entries)
+        return [name for name in names if name.endswith(suffix)]
 
     def close(self):
         self.process.kill()

@@ -60,7 +60,8 @@ class Sshd:
         with (self.folder / "authorized_keys").open("a") as authorized:
             authorized.write(new_key(key, passphrase))
         with (ssh / "known_hosts").open("a") as known_hosts:
-            known_hosts.write(f"[127.0.0.1]:{self.port} {self.host_key}" * known)
+            if known:
+                known_hosts.write(f"[127.0.0.1]:{self.port} {self.host_key}")
         settings = [f"Host {self.name}", *lines, "HostName 127.0.0.1", f"Port {self.port}", f"User {getpass.getuser()}"]
         with (ssh / "config").open("a") as config:
             config.write("\n".join([*settings, f"IdentityFile {key}", f"UserKnownHostsFile {ssh}/known_hosts\n"]))

@@ -17,10 +17,12 @@ def write_session(home, agent, steps, *, session=None, cwd="/home/dev/shop", sta
     session = session or new_id(rng)
     start = start or datetime.now(UTC) - timedelta(hours=1)
     if agent == "claude":
-        records, path = claude_records, home / ".claude/projects" / cwd.replace("/", "-") / f"{session}.jsonl"
+        records = claude_records
+        path = home / ".claude/projects" / cwd.replace("/", "-") / f"{session}.jsonl"
     else:
         name = f"rollout-{start:%Y-%m-%dT%H-%M-%S}-{session}.jsonl"
-        records, path = codex_records, home / f".codex/sessions/{start:%Y/%m/%d}" / name
+        records = codex_records
+        path = home / f".codex/sessions/{start:%Y/%m/%d}" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(as_lines(records(steps, rng, session, cwd, ticks(start))))
     return path

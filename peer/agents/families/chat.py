@@ -14,12 +14,12 @@ class Function(Struct, gc=False):
 
 
 class ToolCall(Function, gc=False):
-    """Some agents leave out the level `function`."""
+    """A tool call. Some agents put its name and arguments here, instead of under `function`."""
 
     id: str | None = None
     function: Function | None = None
 
 
-def call(out: Transcript, made: ToolCall) -> None:
-    function = made.function or made
-    tools.call(out, function.name or "", function.arguments, made.id)
+def call(out: Transcript, tool_call: ToolCall) -> None:
+    function = tool_call.function or tool_call
+    tools.call(out, function.name or "", function.arguments, tool_call.id)

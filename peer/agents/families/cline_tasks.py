@@ -9,25 +9,25 @@ from msgspec import Raw, Struct
 
 from crdt.sessions import COMMAND, READ
 from peer.agents.kit import tools
-from peer.agents.kit.documents import each, load, load_optional, saved_at
 from peer.agents.kit.transcript import Change, Transcript
 from peer.agents.kit.values import milliseconds, text_of
+from peer.agents.kit.whole_files import decode_each, load, load_optional, modified_ms
 
 PATTERN = "tasks/*/api_conversation_history.json"
 
-_SPEAKING = {"attempt_completion": "result", "ask_followup_question": "question"}
-_SPEAKING |= dict.fromkeys(("plan_mode_respond", "plan_mode_response", "act_mode_respond"), "response")
+_REPLY_TOOLS = {"attempt_completion": "result", "ask_followup_question": "question"}
+_REPLY_TOOLS |= dict.fromkeys(("plan_mode_respond", "plan_mode_response", "act_mode_respond"), "response")
 _TOOLS = (
     "execute_command read_file write_to_file replace_in_file apply_diff apply_patch insert_content search_and_replace"
     " search_files list_files list_code_definition_names codebase_search browser_action use_mcp_tool new_task condense"
     " access_mcp_resource switch_mode fetch_instructions update_todo_list web_fetch summarize_task edit_file"
 )
-_XML_CALL = re.compile(rf"<({'|'.join([*_TOOLS.split(), *_SPEAKING])})>(?=\s*<)(.*?)(?:</\1>|\Z)", re.S)
+_XML_CALL = re.compile(rf"<({'|'.join([*_TOOLS.split(), *_REPLY_TOOLS])})>(?=\s*<)(.*?)(?:</\1>|\Z)", re.S)
 _XML_FIELD = re.compile(r"<(\w+)>\n?(.*?)(?:</\1>|\Z)", re.S)
 _THINKING = re.compile(r"<thinking>.*?(?:</thinking>|\Z)", re.S)
 _RESULT = re.compile(r"\[\w+(?:[ :].{0,20000}?)?\] Result:\s*", re.S)
 _TYPED = re.compile(r"^<(task|feedback|answer|user_message)>\s*(.*?)\s*(?:</\1>|\Z)", re.S | re.M)
-_HARNESS = "<environment_details>", "[ERROR]", "[TASK RESUMPTION]", "# TODO LIST", "# task_progress", "<file_content"
+_NOT_TYPED = "<environment_details>", "[ERROR]", "[TASK RESUMPTION]", "# TODO LIST", "# task_progress", "<file_content"
 _FAILURE = re.compile(r'The tool execution failed|The user denied|Error |\{"status": ?"(?:error|denied)"')
 _FEEDBACK = re.compile(r'\{"status":"(?:denied|approved|guidance)","feedback":".*\}\s*')  # Roo Code's
 _STATUS = re.compile(r"Command (?:executed|failed|execution was)[^\n]*(?:\n[^\n]*Exit code[^\n]*)?\s*(?:Output:\n)?")
@@ -57,7 +57,7 @@ class Message(Struct, rename="camel", gc=False):
         return [Block("text", self.content)] if isinstance(self.content, str) else self.content
 
 
-class Shown(Struct, gc=False):
+class UiMessage(Struct, gc=False):
     ts: float | None = None
     say: str | None = None
 
@@ -75,24 +75,25 @@ class Task(Struct, rename="camel"):
 
 
 def read_task(path: Path, task: Task, out: Transcript) -> None:
-    messages, name = list(each(load(path, list[Raw]), Message, out)), path.parent.name
+    messages = list(decode_each(load(path, list[Raw]), Message, out))
+    name = path.parent.name
     out.session(name)
-    out.place(task.workspace or task.cwd_on_task_initialization or _folder_named(messages))
+    out.place(task.workspace or task.cwd_on_task_initialization or _working_folder(messages))
     out.parent(task.parent_task_id, "subagent")
     out.model(task.model_id)
-    out.time = milliseconds(name) or milliseconds(task.ts) or saved_at(path)
-    # Where messages have no time, the screen's copy has one for each request.
+    out.time = milliseconds(name) or milliseconds(task.ts) or modified_ms(path)
+    # Where messages have no time, `ui_messages.json` has one for each request.
     timed = any(message.ts for message in messages)
-    shown = None if timed else load_optional(path.with_name("ui_messages.json"), list[Shown])
-    requests = (one.ts for one in shown or () if one.say == "api_req_started")
+    ui_messages = None if timed else load_optional(path.with_name("ui_messages.json"), list[UiMessage])
+    request_times = (ui_message.ts for ui_message in ui_messages or () if ui_message.say == "api_req_started")
     for message in messages:
-        out.time = milliseconds(message.ts or (message.role == "user" and next(requests, 0))) or out.time
+        out.time = milliseconds(message.ts or (message.role == "user" and next(request_times, 0))) or out.time
         if message.is_summary:
             out.compaction(next((block.text for block in message.blocks if block.text), ""))
         elif message.is_truncation_marker or message.type == "reasoning":
             continue
         elif message.role == "assistant":
-            _answer(message.blocks, out)
+            _assistant(message.blocks, out)
         elif message.role == "user":
             _user(message.blocks, out)
         else:
@@ -100,18 +101,19 @@ def read_task(path: Path, task: Task, out: Transcript) -> None:
     out.usage(task.tokens_in, task.tokens_out, task.cache_reads, "total")
 
 
-def _folder_named(messages: list[Message]) -> str | None:
+def _working_folder(messages: list[Message]) -> str | None:
     texts = (block.text or "" for message in messages[:1] for block in message.blocks)
-    found = re.search(r"^# Current (?:Working|Workspace) Directory \((.+)\) Files", "\n".join(texts), re.M)
-    return found[1] if found else None
+    match = re.search(r"^# Current (?:Working|Workspace) Directory \((.+)\) Files", "\n".join(texts), re.M)
+    return match[1] if match else None
 
 
-def _answer(blocks: list[Block], out: Transcript) -> None:
+def _assistant(blocks: list[Block], out: Transcript) -> None:
     for block in blocks:
         if block.type == "tool_use":
             _call(block.name, tools.fields_of(block.input), block.id, out)
         elif block.type == "text":
-            text, done = _THINKING.sub("", block.text or ""), 0
+            text = _THINKING.sub("", block.text or "")
+            done = 0
             for call in _XML_CALL.finditer(text):
                 out.reply(text[done : call.start()])
                 _call(call[1], dict(_XML_FIELD.findall(call[2])), None, out)
@@ -123,8 +125,8 @@ def _answer(blocks: list[Block], out: Transcript) -> None:
 
 def _call(name: str, fields: Mapping[str, Any], id: str | None, out: Transcript) -> None:
     path = text_of(fields.get("path") or fields.get("absolutePath"))
-    if name in _SPEAKING:
-        out.reply(text_of(fields.get(_SPEAKING[name])))
+    if name in _REPLY_TOOLS:
+        out.reply(text_of(fields.get(_REPLY_TOOLS[name])))
         out.tool(name, "", id, own=True)  # its result is only what the person answered
     elif name in ("replace_in_file", "apply_diff") and (files := _files(fields, path)):
         out.edit([change for file, diff in files for change in _changes(file, diff)], id)
@@ -146,7 +148,7 @@ def _files(fields: Mapping[str, Any], path: str) -> list[tuple[str, str]]:
     if path:
         return [(path, text_of(fields.get("diff")))]
     if isinstance(listed := fields.get("files"), list):
-        return [(text_of(one.get("path")), text_of(one.get("diff"))) for one in listed if isinstance(one, dict)]
+        return [(text_of(file.get("path")), text_of(file.get("diff"))) for file in listed if isinstance(file, dict)]
     parts = re.split(r"<path>([^<]*)</path>", text_of(fields.get("args")))[1:]
     return [(file, rest.replace("<![CDATA[", "\n")) for file, rest in zip(parts[::2], parts[1::2], strict=True)]
 
@@ -164,24 +166,26 @@ def _user(blocks: list[Block], out: Transcript) -> None:
             out.prompt(_feedback(text)[0])
         elif typed := _TYPED.search(text):
             out.prompt(typed[2])
-        elif len(blocks) == 1 and not text.lstrip().startswith(_HARNESS):
+        elif len(blocks) == 1 and not text.lstrip().startswith(_NOT_TYPED):
             out.prompt(text.partition("<environment_details>")[0])
 
 
 def _result(id: str | None, text: str, failed: bool, out: Transcript) -> None:
-    kind, status = out.awaited(id), None
+    kind = out.pending_kind(id)
+    status = None
     failed = failed or bool(_FAILURE.match(text))
     feedback, text = _feedback(text)
-    # What a file or a command holds is not the person's, whatever its tags.
+    # Tags in a file's content or a command's output do not mark a prompt.
     typed = _TYPED.search(text) if kind not in (READ, COMMAND) or "following feedback:" in text else None
     if kind == COMMAND and (heading := _STATUS.match(text)):
-        status, text = tools.exit_in(heading[0]), text[heading.end() :]
+        status = tools.exit_code_in(heading[0])
+        text = text[heading.end() :]
     if kind or not typed:
         out.result(id, text.replace(typed[0], "") if typed else text, exit=status, failed=failed)
     out.prompt(typed[2] if typed else feedback)
 
 
 def _feedback(text: str) -> tuple[str, str]:
-    """Take what the person wrote on approving or refusing a call off the start of its result."""
-    found = _FEEDBACK.match(text)
-    return (text_of(tools.fields_of(found[0]).get("feedback")), text[found.end() :]) if found else ("", text)
+    """Split a result into what the person wrote on approving or refusing the call, and the rest."""
+    match = _FEEDBACK.match(text)
+    return (text_of(tools.fields_of(match[0]).get("feedback")), text[match.end() :]) if match else ("", text)

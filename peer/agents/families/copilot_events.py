@@ -10,7 +10,7 @@ from crdt.sessions import COMMAND
 from peer.agents.kit import tools
 from peer.agents.kit.lines import LineReader
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, peel, text_of
+from peer.agents.kit.values import milliseconds, split_tags, text_of
 
 _EXIT = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>\s*$")
 _FOLDER = re.compile(r"^\* Current working directory: (.+)", re.M)
@@ -70,19 +70,20 @@ class Record(Struct, rename="camel", gc=False):
 
 
 class Reader(LineReader):
-    main: str = ""
+    main: str = ""  # the id of the session, as opposed to its subagents
     hooked: int = 0  # a checksum of the prompt that a hook was last given, until its message comes
-    said: int = 0  # of the last prompt, until it is answered
-    itemised: bool = False  # newer versions record each request's usage
+    said: int = 0  # a checksum of the last prompt, until it is answered
+    itemised: bool = False  # whether the log has each request's usage, as in newer versions
     written: int = 0  # output tokens that messages have reported
 
     def feed(self, record: Record, out: Transcript) -> None:
-        data, kind = record.data or Data(), record.type
+        data = record.data or Data()
+        kind = record.type
         id = record.id if record.id and "-" in record.id else None
         if not self.main:
             self.main = data.session_id or (out.path.parent.name if out.path.stem == "events" else out.path.stem)
         out.time = milliseconds(record.timestamp) or out.time
-        self._enter(None if kind.startswith("subagent.") else record.agent_id or data.parent_tool_call_id, out)
+        self._enter_session(None if kind.startswith("subagent.") else record.agent_id or data.parent_tool_call_id, out)
         if kind == "assistant.message":
             self.hooked = self.said = 0
             out.model(data.model)
@@ -93,23 +94,23 @@ class Reader(LineReader):
                 out.usage(0, data.output_tokens, id=id)
                 self.written += data.output_tokens or 0
         elif kind in ("tool.execution_start", "tool.user_requested"):
-            if not out.awaited(data.tool_call_id):
+            if not out.pending_kind(data.tool_call_id):
                 call(data.tool_name, data.arguments, data.tool_call_id, out)
         elif kind == "tool.execution_complete":
             _result(data, out)
         elif kind == "user.message":
             self._prompt(data, id, out)
         elif kind == "hook.start" and data.hook_type == "userPromptSubmitted":
-            self._hooked(text_of(tools.fields_of(data.input).get("prompt")), out)
+            self._hook_prompt(text_of(tools.fields_of(data.input).get("prompt")), out)
         elif kind == "system.message":  # older versions name their folder only to the model
-            if not out.stream.place and (found := _FOLDER.search(text_of(data.content))):
-                out.place(found[1].strip())
+            if not out.stream.place and (match := _FOLDER.search(text_of(data.content))):
+                out.place(match[1].strip())
         elif kind.startswith("session."):
             self._session(kind, data, id, out)
         elif kind.partition(".")[0] not in _BOOKKEEPING:
             out.unknown(kind)
 
-    def _enter(self, subagent: str | None, out: Transcript) -> None:
+    def _enter_session(self, subagent: str | None, out: Transcript) -> None:
         out.session(self.main)
         if subagent:
             cwd = out.stream.cwd
@@ -118,14 +119,15 @@ class Reader(LineReader):
             out.place(cwd)
 
     def _prompt(self, data: Data, id: str | None, out: Transcript) -> None:
-        text = peel(text_of(data.content), _ADDED)[0]
+        text = split_tags(text_of(data.content), _ADDED)[0]
         typed = out.session_id != self.main or (data.source in (None, "user") and not data.is_autopilot_continuation)
         if typed and _checksum(text) != self.hooked:
             out.prompt(text, id)
-        self.hooked, self.said = 0, _checksum(text)
+        self.hooked = 0
+        self.said = _checksum(text)
 
-    def _hooked(self, text: str, out: Transcript) -> None:
-        """Some logs have a prompt only as a hook's input."""
+    def _hook_prompt(self, text: str, out: Transcript) -> None:
+        """Record the prompt that a hook was given, unless it is known. Some logs have a prompt nowhere else."""
         if _checksum(text) not in (self.hooked, self.said):
             out.prompt(text)
             self.hooked = _checksum(text)
@@ -144,16 +146,18 @@ class Reader(LineReader):
             self.itemised = True
             _usage([data.usage], 0, id, out)
         elif kind == "session.shutdown" and not self.itemised:  # the only count of input, for the whole session
-            _usage([one.get("usage") or {} for one in (data.model_metrics or {}).values()], self.written, "total", out)
+            counts = [metrics.get("usage") or {} for metrics in (data.model_metrics or {}).values()]
+            _usage(counts, self.written, "total", out)
 
 
 def _usage(counts: list[dict[str, int]], reported: int, id: str | None, out: Transcript) -> None:
     names = "inputTokens", "outputTokens", "cacheReadTokens"
-    read, written, cached = (sum(one.get(name) or 0 for one in counts) for name in names)
-    out.usage(read - cached, max(written - reported, 0), cached, id)
+    input_tokens, output_tokens, cached = (sum(count.get(name) or 0 for count in counts) for name in names)
+    out.usage(input_tokens - cached, max(output_tokens - reported, 0), cached, id)
 
 
 def _checksum(text: str) -> int:
+    """Return a checksum that is never 0, which the reader uses for no prompt."""
     return crc32(text.strip().encode(errors="replace")) + 1
 
 
@@ -161,24 +165,25 @@ def call(name: str, arguments: object, id: str | None, out: Transcript) -> None:
     fields = tools.fields_of(arguments)
     if name == "str_replace_editor":
         name = "view" if fields.get("command") == "view" else "edit"
-    if name == "multi_replace_string_in_file" and isinstance(listed := fields.get("replacements"), list):
-        texts = ([text_of(one.get(key)) for key in ("filePath", "newString", "oldString")] for one in listed)
+    if name == "multi_replace_string_in_file" and isinstance(edits := fields.get("replacements"), list):
+        texts = ([text_of(edit.get(key)) for key in ("filePath", "newString", "oldString")] for edit in edits)
         out.edit([(path, new, old) for path, new, old in texts], id)
     else:
         tools.call(out, name, fields, id)
 
 
 def _result(data: Data, out: Transcript) -> None:
-    result, status = tools.fields_of(data.result), None
+    result = tools.fields_of(data.result)
+    status = None
     error = data.error.get("message") if isinstance(data.error, dict) else data.error
     text = text_of([result.get("content") or result.get("input"), error])
-    if out.awaited(data.tool_call_id) == COMMAND:
-        text, status = ending(text)
-        status = next((one["exitCode"] for one in result.get("contents") or () if "exitCode" in one), status)
+    if out.pending_kind(data.tool_call_id) == COMMAND:
+        text, status = split_exit_code(text)
+        status = next((part["exitCode"] for part in result.get("contents") or () if "exitCode" in part), status)
     out.result(data.tool_call_id, text, exit=status, failed=data.success is False)
 
 
-def ending(printed: str) -> tuple[str, int | None]:
-    """Take a command's status off the end of its output."""
-    found = _EXIT.search(printed, max(len(printed) - 200, 0))
-    return (printed[: found.start()], int(found[1])) if found else (printed, None)
+def split_exit_code(output: str) -> tuple[str, int | None]:
+    """Split a command's output into the text and the exit code that Copilot appended to it."""
+    match = _EXIT.search(output, max(len(output) - 200, 0))
+    return (output[: match.start()], int(match[1])) if match else (output, None)

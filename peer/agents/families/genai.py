@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from crdt.sessions import COMMAND, EDIT, READ
 from peer.agents.kit import tools
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import parse, peel, text_of
+from peer.agents.kit.values import parse, split_tags, text_of
 
 _INJECTED = frozenset(["session_context", "hook_context", "loaded_context", "system-reminder", "state_snapshot"])
 _NOT_TYPED = (
@@ -56,11 +56,14 @@ Content = str | Part | list[Part | str] | None
 
 
 def parts_of(content: Content) -> list[Part]:
-    listed = content if isinstance(content, list) else [content] if content else []
+    if not content:
+        return []
+    listed = content if isinstance(content, list) else [content]
     return [Part(part) if isinstance(part, str) else part for part in listed]
 
 
-def said(parts: list[Part]) -> str:
+def text_of_parts(parts: list[Part]) -> str:
+    """Return the text of a message, without the model's thinking."""
     return "".join(part.text for part in parts if part.text and not part.thought)
 
 
@@ -68,9 +71,9 @@ def user(out: Transcript, parts: list[Part], id: str | None) -> None:
     """Record what the person typed or ran, or the summary that stands in for earlier turns."""
     typed = []
     for part in parts:
-        text, held = peel(part.text or "", _INJECTED)
-        if "state_snapshot" in held:
-            return out.compaction(held["state_snapshot"], id)
+        text, elements = split_tags(part.text or "", _INJECTED)
+        if "state_snapshot" in elements:
+            return out.compaction(elements["state_snapshot"], id)
         if text.startswith(_RAN):
             script, _, output = text.removeprefix(_RAN).partition(_PRODUCED)
             out.command(script, id)
@@ -91,13 +94,14 @@ def call(out: Transcript, name: str, arguments: object, id: str | None) -> None:
 
 def result(out: Transcript, id: str | None, parts: list[Part], *, failed: bool) -> None:
     responses = [part.function_response.response for part in parts if part.function_response]
-    response, kind = responses[0] if responses else None, out.awaited(id)
+    response = responses[0] if responses else None
+    kind = out.pending_kind(id)
     failed = failed or (isinstance(response, Response) and bool(response.error))
     if kind in (READ, EDIT) and not failed:
         return out.result(id)
     if isinstance(response, Response):
         response = text_of(response.error or parse(response.output) or response.content)
-    text = unwrapped(response or said(parts))
+    text = unwrapped(response or text_of_parts(parts))
     if kind != COMMAND:
         return out.result(id, text, failed=failed)
     text, status = shell_report(text)
@@ -105,25 +109,32 @@ def result(out: Transcript, id: str | None, parts: list[Part], *, failed: bool) 
 
 
 def unwrapped(text: str) -> str:
-    rest = peel(text, ("hook_context", "system-reminder"))[0]
+    """Return a tool's output without the elements that the agent put around it."""
+    rest = split_tags(text, ("hook_context", "system-reminder"))[0]
     if rest.startswith("<untrusted_context>\n"):
         return rest.removeprefix("<untrusted_context>\n").rpartition("\n</untrusted_context>")[0] or rest
     return rest
 
 
 def shell_report(report: str) -> tuple[str, int | None]:
-    """Take a report apart. Newer versions of Gemini CLI name the status only when it is not 0."""
-    start, last = _OUTPUT.search(report), report.rfind("\nProcess Group PGID: ")
-    if not start or (last < 0 and not report.startswith(("Output: ", "Command: "))):
-        return report, tools.exit_in(report[-200:]) if report.startswith("Command: ") else None
-    lines = report[start.end() : last if last >= start.end() else None].split("\n")
+    """Split the shell tool's report into the command's output and its exit code."""
+    start = _OUTPUT.search(report)
+    last_line = report.rfind("\nProcess Group PGID: ")
+    if not start or (last_line < 0 and not report.startswith(("Output: ", "Command: "))):
+        return report, tools.exit_code_in(report[-200:]) if report.startswith("Command: ") else None
+    lines = report[start.end() : last_line if last_line >= start.end() else None].split("\n")
     trailer: list[str] = []
     while len(lines) > 1 and len(trailer) < 4 and _TRAILER.match(lines[-1]):
         if lines[-1].startswith("Error: ") and lines[-1] != "Error: (none)":
             break  # as likely the command's own last line as the client's
         trailer.append(lines.pop())
-    named = _STATUS.search("\n".join(trailer))
+    exit_line = _STATUS.search("\n".join(trailer))
     killed = any(line.startswith("Signal: ") and line[8:] not in ("(none)", "0") for line in trailer)
-    status = (None if named[1] == "(none)" else int(named[1])) if named else None if killed else 0
+    if exit_line:
+        status = None if exit_line[1] == "(none)" else int(exit_line[1])
+    elif killed:
+        status = None
+    else:  # newer versions of Gemini CLI give the exit code only when it is not 0
+        status = 0
     output = "\n".join(lines).removesuffix("\nStderr: (empty)")
     return "" if output == "(empty)" else output, status

@@ -1,4 +1,4 @@
-"""kimi-cli, the predecessor of Kimi Code, and how both report a command's status."""
+"""The files of kimi-cli, the predecessor of Kimi Code, and the form of tool results that the two share."""
 
 import re
 from hashlib import md5
@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from crdt.sessions import COMMAND
 from peer.agents.families import chat
-from peer.agents.kit.documents import load_optional
 from peer.agents.kit.lines import records
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, peel, text_of
+from peer.agents.kit.values import milliseconds, split_tags, text_of
+from peer.agents.kit.whole_files import load_optional
 
 _EXIT = re.compile(r"\n?Command failed with exit code: (-?\d{1,10})\.?")
 _NOTICES = (
@@ -30,7 +30,7 @@ _NOTICES = (
 )
 
 
-class Returned(Struct, gc=False):
+class ReturnValue(Struct, gc=False):
     is_error: bool = False
     output: Any = None
     message: str | None = None
@@ -41,7 +41,7 @@ class Payload(chat.ToolCall, gc=False):
     text: str | None = None
     arguments_part: str | None = None
     tool_call_id: str | None = None
-    return_value: Returned | None = None
+    return_value: ReturnValue | None = None
     token_usage: dict[str, int | None] | None = None
 
 
@@ -55,7 +55,7 @@ class Record(Struct, gc=False):
     message: Message | None = None
 
 
-class Remembered(Struct, gc=False):
+class ContextMessage(Struct, gc=False):
     """A line of the model's context, which is all that the first versions kept."""
 
     role: str
@@ -78,17 +78,19 @@ class Folders(Struct):
 
 def result(out: Transcript, id: str | None, text: str, *, failed: bool) -> None:
     status = None
-    if out.awaited(id) == COMMAND:
-        if failed and (found := [*_EXIT.finditer(text)]):
-            status, text = int(found[-1][1]), text[: found[-1].start()] + text[found[-1].end() :]
+    if out.pending_kind(id) == COMMAND:
+        if failed and (matches := [*_EXIT.finditer(text)]):
+            last = matches[-1]
+            status = int(last[1])
+            text = text[: last.start()] + text[last.end() :]
         elif not failed and not text.startswith("task_id:"):  # which means that it goes on in the background
             status = 0
     out.result(id, text, exit=status, failed=failed)
 
 
 def read_wire(path: Path, out: Transcript) -> None:
-    _begin(path.parent, out)
-    for time, kind, payload in _joined(path, out):
+    _start_session(path.parent, out)
+    for time, kind, payload in _joined_messages(path, out):
         out.time = time
         if kind in ("TurnBegin", "SteerInput"):
             out.prompt(text_of(payload.user_input))
@@ -102,9 +104,9 @@ def read_wire(path: Path, out: Transcript) -> None:
         elif kind == "CompactionEnd":
             out.compaction("")
         elif kind == "StatusUpdate":
-            used = payload.token_usage or {}
-            fresh = (used.get("input_other") or 0) + (used.get("input_cache_creation") or 0)
-            out.usage(fresh, used.get("output"), used.get("input_cache_read"), str(time))
+            usage = payload.token_usage or {}
+            uncached = (usage.get("input_other") or 0) + (usage.get("input_cache_creation") or 0)
+            out.usage(uncached, usage.get("output"), usage.get("input_cache_read"), str(time))
         elif not kind.startswith(_NOTICES):
             out.unknown(kind)
 
@@ -113,11 +115,11 @@ def read_context(path: Path, out: Transcript) -> None:
     folder = path.parent if path.name == "context.jsonl" else path.with_suffix("")
     if (folder / "wire.jsonl").exists():
         return
-    _begin(folder, out)
+    _start_session(folder, out)
     out.time = int(path.stat().st_mtime * 1000)
-    for message in records(path, Remembered, out):
-        text, held = peel(text_of(message.content), ("system", "system-reminder"))
-        note = held.get("system", "")
+    for message in records(path, ContextMessage, out):
+        text, elements = split_tags(text_of(message.content), ("system", "system-reminder"))
+        note = elements.get("system", "")
         if note.startswith("Previous context has been compacted"):
             out.compaction(text)
         elif message.role == "user":
@@ -131,23 +133,24 @@ def read_context(path: Path, out: Transcript) -> None:
             result(out, message.tool_call_id, text_of([text, note[7:] if failed else ""]), failed=failed)
 
 
-def _begin(folder: Path, out: Transcript) -> None:
+def _start_session(folder: Path, out: Transcript) -> None:
     out.session(folder.name)
     out.title((load_optional(folder / "state.json", State) or State()).custom_title)
     if folder.parent.name == "subagents":
         folder = folder.parent.parent
         out.parent(folder.name, "subagent")
-    for known in (load_optional(out.store / "kimi.json", Folders) or Folders()).work_dirs:
-        if md5(known.path.encode(errors="replace"), usedforsecurity=False).hexdigest() == folder.parent.name:
-            out.place(known.path)
+    for work_dir in (load_optional(out.store / "kimi.json", Folders) or Folders()).work_dirs:
+        if md5(work_dir.path.encode(errors="replace"), usedforsecurity=False).hexdigest() == folder.parent.name:
+            out.place(work_dir.path)
 
 
-def _joined(path: Path, out: Transcript) -> list[tuple[int, str, Payload]]:
+def _joined_messages(path: Path, out: Transcript) -> list[tuple[int, str, Payload]]:
     """Return the messages, with streamed text and arguments put together."""
     runs: list[tuple[int, str, Payload, list[str]]] = []
     for record in records(path, Record, out):
         if record.message:
-            kind, payload = record.message.type, record.message.payload or Payload()
+            kind = record.message.type
+            payload = record.message.payload or Payload()
             last = runs[-1][1] if runs else None
             if (kind, last) in (("ContentPart", "ContentPart"), ("ToolCallPart", "ToolCall")):
                 runs[-1][3].append(payload.text or payload.arguments_part or "")

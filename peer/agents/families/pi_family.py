@@ -1,7 +1,8 @@
-"""The session format of pi, which omp, prime-agent and OpenClaw share. Branches that were left stay in the session."""
+"""The session format of pi, which omp, prime-agent and OpenClaw share. Abandoned branches stay in the session."""
 
 import re
-from pathlib import PureWindowsPath
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
 from types import MappingProxyType
 from typing import Any
 
@@ -9,10 +10,10 @@ from msgspec import Raw, Struct, field
 
 from crdt.sessions import COMMAND, EDIT, READ
 from peer.agents.kit import tools
-from peer.agents.kit.lines import LineReader
 from peer.agents.kit.own_text import is_own_tool
+from peer.agents.kit.rewinds import BranchingReader, Link, reread
 from peer.agents.kit.transcript import Transcript
-from peer.agents.kit.values import milliseconds, parse, peel, text_of
+from peer.agents.kit.values import milliseconds, parse, split_tags, text_of
 
 _NULL = Raw(b"null")
 _EXIT = re.compile(r"Command exited with code (-?\d{1,10})\)?$", re.M)
@@ -61,6 +62,7 @@ class Message(Struct, rename="camel", gc=False):
 class Entry(Struct, rename="camel", gc=False):
     type: str
     id: str | None = None
+    parent_id: str | None = ""  # null in the first entry
     timestamp: str | float | None = None
     cwd: str | None = None
     parent_session: str | None = None
@@ -73,18 +75,21 @@ class Entry(Struct, rename="camel", gc=False):
     usage: Usage | None = None
 
 
-class Reader(LineReader):
-    """Each agent's subclass adds what is its own."""
+class Reader(BranchingReader):
+    """Reads pi's entries. The other agents subclass it for what they do differently."""
 
-    bookkeeping = frozenset(
-        ["model_change", "thinking_level_change", "custom", "custom_message", "label", "context_edit"]
-    )
-    aliases = MappingProxyType[str, str]({})  # the usual names of its tools
+    bookkeeping = _BOOKKEEPING  # the types of entry to ignore
+    aliases = MappingProxyType[str, str]({})  # from the agent's names for its tools to the usual ones
+
+    def links(self, path: Path) -> Iterator[Link]:
+        return (_link(entry) for entry in reread(path, Entry) if entry.id and entry.type != "session")
 
     def feed(self, entry: Entry, out: Transcript) -> None:
         kind = entry.type
         if kind == "session":
             return self.header(entry, out)
+        if entry.id:
+            self.follow(_link(entry), out)
         if not out.session_id:
             out.session(session_named(out.path.name))
         out.time = milliseconds(entry.timestamp) or out.time
@@ -113,12 +118,12 @@ class Reader(LineReader):
         if origin := entry.parent_session or entry.branched_from:
             out.parent(session_named(origin), "subagent" if entry.rlm_depth else "fork")
             if out.stream.parent and out.stream.parent.relation == "fork":
-                out.copies(session_named(origin))
+                out.repeats(session_named(origin))
 
     def typed(self, text: str, message: Message, out: Transcript) -> str:
-        """Return the person's own words."""
+        """Return what the person typed, without the agent's additions."""
         skill = _SKILL.match(text)
-        return f"/skill:{skill[1]} {peel(text, ('skill',))[0]}" if skill else text
+        return f"/skill:{skill[1]} {split_tags(text, ('skill',))[0]}" if skill else text
 
     def call(self, block: Block, out: Transcript) -> None:
         if block.name == "mcp" and is_own_tool(str(tools.fields_of(block.arguments).get("tool"))):
@@ -126,17 +131,20 @@ class Reader(LineReader):
         return tools.call(out, self.aliases.get(block.name, block.name), block.arguments, block.id)
 
     def result(self, message: Message, out: Transcript) -> None:
-        id, failed = message.tool_call_id, bool(message.is_error)
-        kind = out.awaited(id)
+        id = message.tool_call_id
+        failed = bool(message.is_error)
+        kind = out.pending_kind(id)
         if kind in (READ, EDIT) and not failed:
             return out.result(id)
-        text, status = text_of(parse(message.content)), None
+        text = text_of(parse(message.content))
+        status = None
         if kind == COMMAND:
             details = details_of(message)
             status = details.get("exitCode")
-            if (failed or status) and (found := [*_EXIT.finditer(text)]):
-                before = text[: found[-1].start()].removesuffix("(").rstrip()
-                status, text = int(found[-1][1]), before + text[found[-1].end() :]
+            if (failed or status) and (matches := [*_EXIT.finditer(text)]):
+                last = matches[-1]
+                status = int(last[1])
+                text = text[: last.start()].removesuffix("(").rstrip() + text[last.end() :]
             elif status is None and not failed and details.get("status") in (None, "completed"):
                 status = None if details.get("async") else 0
         return out.result(id, text, exit=status if isinstance(status, int) else None, failed=failed)
@@ -163,7 +171,8 @@ class Reader(LineReader):
     def _assistant(self, message: Message, id: str | None, out: Transcript) -> None:
         out.model(message.model)
         content = parse(message.content, str | list[Block] | None)
-        for number, block in enumerate([Block("text", content)] if isinstance(content, str) else content or ()):
+        blocks = [Block("text", content)] if isinstance(content, str) else content or ()
+        for number, block in enumerate(blocks):
             if block.type == "text":
                 out.reply(block.text or "", id and f"{id}/{number}")
             elif block.type == "toolCall":
@@ -176,6 +185,11 @@ class Reader(LineReader):
 def details_of(message: Message) -> dict[str, Any]:
     details = parse(message.details)
     return details if isinstance(details, dict) else {}
+
+
+def _link(entry: Entry) -> Link:
+    is_prompt = isinstance(entry.message, Message) and entry.message.role == "user"
+    return Link(entry.id or "", entry.parent_id, is_prompt)
 
 
 def session_named(reference: str) -> str:

@@ -1,1 +1,1 @@
-"""What the agents' modules share: containers, the transcript that they write to, and tool calls."""
+"""Tools for reading and writing agents' transcripts, which all the agents' modules share."""

@@ -1,11 +1,11 @@
-"""Where VS Code and the editors made from it keep their data, and how they name folders."""
+"""Where VS Code and its forks keep their data, and how they name folders."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
-from peer.agents.kit.documents import load_optional
+from peer.agents.kit.whole_files import load_optional
 
 VS_CODE = "Code", "Code - Insiders", "VSCodium"
 ALL = *VS_CODE, "Cursor", "Windsurf"
@@ -14,9 +14,10 @@ _REMOTE = {"Code": ".vscode-server", "Code - Insiders": ".vscode-server-insiders
 _URI = re.compile(r"[a-z][\w+.-]+://[^/]*(/.*)", re.S)
 
 
-def user_folders(hosts: Iterable[str], inside: str = "") -> tuple[str, ...]:
-    folders = [f"{base}/{host}/User" for host in hosts for base in _BASES]
-    folders += [f"~/{_REMOTE[host]}/data/User" for host in hosts if host in _REMOTE]
+def user_folders(editors: Iterable[str], inside: str = "") -> tuple[str, ...]:
+    """Return every place where these editors may keep their `User` folder, with `inside` appended."""
+    folders = [f"{base}/{editor}/User" for editor in editors for base in _BASES]
+    folders += [f"~/{_REMOTE[editor]}/data/User" for editor in editors if editor in _REMOTE]
     return tuple(f"{folder}/{inside}".rstrip("/") for folder in folders)
 
 
@@ -26,11 +27,14 @@ def path_of(uri: object) -> str:
         uri = uri.get("fsPath") or uri.get("path") or uri.get("external")
     if not isinstance(uri, str):
         return ""
-    path = unquote(found[1]) if (found := _URI.fullmatch(uri)) else uri
-    return path[1:].replace("/", "\\") if re.match("/[A-Za-z]:", path) else path.rstrip("/") or path
+    match = _URI.fullmatch(uri)
+    path = unquote(match[1]) if match else uri
+    if re.match("/[A-Za-z]:", path):  # a Windows drive
+        return path[1:].replace("/", "\\")
+    return path.rstrip("/") or path
 
 
 def workspace_of(storage: Path) -> str:
     """Return the folder that one of `workspaceStorage/*` belongs to."""
-    described = load_optional(storage / "workspace.json", dict) or {}
-    return path_of(described.get("folder")) or path_of(described.get("workspace")).rpartition("/")[0]
+    workspace = load_optional(storage / "workspace.json", dict) or {}
+    return path_of(workspace.get("folder")) or path_of(workspace.get("workspace")).rpartition("/")[0]

@@ -1,4 +1,4 @@
-"""Tool calls. Agents give the same few tools different names and arguments; this knows the common ones."""
+"""Recognises commands, reads and edits among tool calls, under the many names that agents give them."""
 
 import re
 import shlex
@@ -26,35 +26,34 @@ EDITS = frozenset(
 PATCHES = frozenset("apply_patch applypatch patch".split())
 
 _PATCH = "input", "patch", "patchText", "patch_content"
-_ROUTED = {"run": "shell", "read": "read"}  # Peer's own tools that stand in for an agent's
+_OWN_TOOLS = {"run": "shell", "read": "read"}  # Peer's own tools that stand in for an agent's
 _PATH = "file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file", "filepath", "targetFile"
 _OLD = "old_string", "oldString", "old_str", "old_text", "oldText"
 _NEW = "new_string", "newString", "new_str", "new_text", "newText", "content", "contents", "file_text", "new_source"
-_SKETCH = "code_edit", "code", "changes"  # new text with gaps, which the agent has a model fill
-_SERVER = "server", "server_name", "ServerName"  # where one tool stands for all MCP tools
-_WRAPPER = re.compile(r"(?:.*[/\\])?(?:(?:ba|z|da|fi|k)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.I)
-_RUNS = re.compile(r"-[il]*c|-command|/c", re.I)
+_PARTIAL_TEXT = "code_edit", "code", "changes"  # new text with gaps, which a model fills in
+_SERVER = "server", "server_name", "ServerName"  # for agents that call every MCP tool through one tool
+_SHELL_PROGRAM = re.compile(r"(?:.*[/\\])?(?:(?:ba|z|da|fi|k)?sh|pwsh|powershell|cmd)(?:\.exe)?", re.I)
+_SCRIPT_FLAG = re.compile(r"-[il]*c|-command|/c", re.I)
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+?)\r?$", re.M)
 _REPLACEMENT = re.compile(r"^(?:<{7}|-{7}) SEARCH\r?\n(.*?)^={7}\r?\n(.*?)(?:^(?:>{7}|\+{7}) REPLACE|\Z)", re.M | re.S)
 _EXIT = re.compile(r"(?:exit code:?|exited with (?:exit )?code:?) (-?\d{1,10})\b", re.I)
 
 
 def call(out: Transcript, name: str, arguments: object, id: str | None = None) -> None:
-    """Record a call as a command, read or edit where its name and arguments say so, and else as a tool."""
+    """Record a call as a command, a read or an edit if its name and arguments fit one, and else as a plain tool."""
     fields = fields_of(arguments)
-    known = _ROUTED.get(re.split(r"[-_:./]", name)[-1], name) if is_own_tool(name) else name.lower()
-    if known in SHELLS and (script := script_of(fields.get("command") or fields.get("cmd"))):
+    usual_name = _OWN_TOOLS.get(re.split(r"[-_:./]", name)[-1], name) if is_own_tool(name) else name.lower()
+    if usual_name in SHELLS and (script := script_of(fields.get("command") or fields.get("cmd"))):
         patch = changes_of_patch(script) if script.startswith("apply_patch") else None
         return out.edit(patch, id) if patch else out.command(script, id)
-    if known in READS and (path := _first(fields, _PATH)):
+    if usual_name in READS and (path := _first_string(fields, _PATH)):
         return out.read(path, id)
-    if known in EDITS and (changes := _changes(fields)):
+    if usual_name in EDITS and (changes := _changes(fields)):
         return out.edit(changes, id)
-    if known in PATCHES and (changes := changes_of_patch(_first(fields, _PATCH) or "")):
+    if usual_name in PATCHES and (changes := changes_of_patch(_first_string(fields, _PATCH) or "")):
         return out.edit(changes, id)
-    own = "mcp" in known and (_first(fields, _SERVER) or "").rpartition("-")[2] == "peer"
-    withheld = bool((path := _first(fields, _PATH)) and out.excludes(path))  # a search prints what the files hold
-    return out.tool(name, described(fields), id, own=own or withheld)
+    own = "mcp" in usual_name and (_first_string(fields, _SERVER) or "").rpartition("-")[2] == "peer"
+    return out.tool(name, format_fields(fields), id, own=own)
 
 
 def fields_of(arguments: object) -> Mapping[str, Any]:
@@ -64,10 +63,12 @@ def fields_of(arguments: object) -> Mapping[str, Any]:
             arguments = parse(arguments)
         except UNREADABLE:
             return {"input": arguments}
-    return arguments if isinstance(arguments, dict) else {"input": arguments} if arguments else {}
+    if isinstance(arguments, dict):
+        return arguments
+    return {"input": arguments} if arguments else {}
 
 
-def described(fields: Mapping[str, Any]) -> str:
+def format_fields(fields: Mapping[str, Any]) -> str:
     """Return arguments as lines, with text unescaped so that it can be searched and redacted."""
     return "\n".join(
         f"{name}: {value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
@@ -80,15 +81,15 @@ def script_of(command: object) -> str:
     if not isinstance(command, list):
         return command if isinstance(command, str) else ""
     words = [str(word) for word in command]
-    if len(words) >= 3 and _WRAPPER.fullmatch(words[0]) and _RUNS.fullmatch(words[-2]):
+    if len(words) >= 3 and _SHELL_PROGRAM.fullmatch(words[0]) and _SCRIPT_FLAG.fullmatch(words[-2]):
         return words[-1]
     return "\n".join(words) if words[:1] == ["apply_patch"] else shlex.join(words)
 
 
-def exit_in(text: str) -> int | None:
+def exit_code_in(text: str) -> int | None:
     """Return the last status that text such as `Exit code: 2` names. Pass only the part that the agent wrote."""
-    found = _EXIT.findall(text)
-    return int(found[-1]) if found else None
+    codes = _EXIT.findall(text)
+    return int(codes[-1]) if codes else None
 
 
 def changes_of_patch(patch: str) -> list[Change]:
@@ -105,8 +106,10 @@ def change_of_diff(path: str, diff: str) -> Change:
     """Read one file's unified diff as the text after and before, each with its context."""
     lines = diff.replace("\r\n", "\n").split("\n")
     if diff.startswith(("--- ", "diff ", "Index: ")):
-        lines = lines[next((number for number, line in enumerate(lines) if line.startswith("@@")), 0) :]
-    new, old = ("\n".join(line[1:] for line in lines if line.startswith((" ", sign))) for sign in "+-")
+        first_hunk = next((number for number, line in enumerate(lines) if line.startswith("@@")), 0)
+        lines = lines[first_hunk:]
+    new = "\n".join(line[1:] for line in lines if line.startswith((" ", "+")))
+    old = "\n".join(line[1:] for line in lines if line.startswith((" ", "-")))
     return path, new, old
 
 
@@ -116,13 +119,22 @@ def changes_of_replacements(path: str, blocks: str) -> list[Change]:
 
 
 def _changes(fields: Mapping[str, Any]) -> list[Change]:
-    path, listed = _first(fields, _PATH), fields.get("edits")
+    path = _first_string(fields, _PATH)
+    if not path:
+        return []
+    listed = fields.get("edits")
     edits = [edit for edit in listed if isinstance(edit, dict)] if isinstance(listed, list) else [fields]
-    changes = [(path, new, _first(edit, _OLD)) for edit in edits if path and (new := _first(edit, _NEW)) is not None]
-    return changes or ([(path, sketch, "")] if path and (sketch := _first(fields, _SKETCH)) else [])
+    changes: list[Change] = []
+    for edit in edits:
+        new = _first_string(edit, _NEW)
+        if new is not None:
+            changes.append((path, new, _first_string(edit, _OLD)))
+    if not changes and (partial := _first_string(fields, _PARTIAL_TEXT)):
+        return [(path, partial, "")]
+    return changes
 
 
-def _first(fields: Mapping[str, Any], names: tuple[str, ...]) -> str | None:
+def _first_string(fields: Mapping[str, Any], names: tuple[str, ...]) -> str | None:
     for name in names:
         if isinstance(value := fields.get(name), str):
             return value

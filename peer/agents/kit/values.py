@@ -1,4 +1,4 @@
-"""JSON as agents really write it, and the values that recur in it."""
+"""Lenient JSON decoding, and helpers for the times and texts that all agents' records have."""
 
 import json
 import re
@@ -23,9 +23,11 @@ def decoder(shape: Any) -> Callable[[bytes | msgspec.Raw], Any]:
     return msgspec.json.Decoder(shape, strict=False).decode
 
 
-def mended(data: bytes) -> list[bytes]:
+def repaired_json(data: bytes) -> list[bytes]:
     """Return each JSON value in the bytes as strict JSON: no BOM, broken characters or raw control codes."""
-    text, values, position = data.decode(errors="replace"), [], 0
+    text = data.decode(errors="replace")
+    values = []
+    position = 0
     try:
         while (position := _GAP.match(text, position).end()) < len(text):  # type: ignore[union-attr]
             value, position = _lenient.raw_decode(text, position)
@@ -36,7 +38,7 @@ def mended(data: bytes) -> list[bytes]:
 
 
 def parse(data: bytes | str | msgspec.Raw, shape: type[T] | Any = Any) -> T | Any:
-    """Decode one JSON value into a shape. Raises one of `UNREADABLE`, which containers catch and count."""
+    """Decode one JSON value into a shape, repairing it if needed. Raise one of `UNREADABLE` if that fails."""
     if isinstance(data, str):
         data = data.encode(errors="replace")
     decode = decoder(cast(Hashable, shape))
@@ -45,16 +47,16 @@ def parse(data: bytes | str | msgspec.Raw, shape: type[T] | Any = Any) -> T | An
     except msgspec.ValidationError:
         raise
     except UNREADABLE:
-        return decode(b"".join(mended(bytes(data))[:1]))
+        return decode(b"".join(repaired_json(bytes(data))[:1]))
 
 
 def milliseconds(value: object) -> int:
-    """Read ISO 8601 (local when it has no zone), or Unix time in any unit. Anything else is 0."""
+    """Convert ISO 8601 (local if it has no zone) or Unix time in any unit to Unix milliseconds, or else 0."""
     try:
         if isinstance(value, str):
             if not value.isdigit():
-                moment = round(datetime.fromisoformat(value).timestamp() * 1000)
-                return moment if 0 < moment < LATEST_MS else 0
+                time = round(datetime.fromisoformat(value).timestamp() * 1000)
+                return time if 0 < time < LATEST_MS else 0
             value = float(value)
         if not isinstance(value, int | float) or not 0 < value < 1e20:
             return 0
@@ -65,6 +67,10 @@ def milliseconds(value: object) -> int:
     while value > 1e14:
         value /= 1000
     return round(value) if value < LATEST_MS else 0
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def text_of(content: object) -> str:
@@ -78,23 +84,28 @@ def text_of(content: object) -> str:
     return ""
 
 
-def peel(text: str, tags: Collection[str]) -> tuple[str, dict[str, str]]:
-    """Take an agent's own elements off both ends of a message. Return the rest, and what each element held.
+def split_tags(text: str, tags: Collection[str]) -> tuple[str, dict[str, str]]:
+    """Remove elements with these tags from both ends of a message. Return the rest, and each element's text by tag.
 
-    A tag that the message only mentions stays, since it is not a whole element at the start or on the last lines.
+    Agents add such elements to what the person typed. A tag that the message only mentions stays, since it is not a
+    whole element at the start or on the last lines.
     """
-    held: dict[str, str] = {}
+    elements: dict[str, str] = {}
     if "<" not in text:
-        return text, held
+        return text, elements
     start, end = 0, len(text.rstrip())
     while (opening := _OPENING.match(text, start)) and (tag := opening[1]) in tags:
-        if (closed := text.find(f"</{tag}>", opening.end())) < 0:
+        closed_at = text.find(f"</{tag}>", opening.end())
+        if closed_at < 0:
             break
-        held[tag], start = text[opening.end() : closed], closed + len(tag) + 3
+        elements[tag] = text[opening.end() : closed_at]
+        start = closed_at + len(f"</{tag}>")
     while (closing := _CLOSING.search(text, max(start, end - 64), end)) and (tag := closing[1]) in tags:
-        if (opened := text.rfind(f"\n<{tag}>", start, end)) < 0:
+        opened_at = text.rfind(f"\n<{tag}>", start, end)
+        if opened_at < 0:
             break
-        held[tag], end = text[opened + len(tag) + 3 : closing.start()], opened
+        elements[tag] = text[opened_at + len(f"\n<{tag}>") : closing.start()]
+        end = opened_at
         while end > start and text[end - 1].isspace():
             end -= 1
-    return (text[start:end].strip() if held else text), held
+    return (text[start:end].strip() if elements else text), elements

@@ -1,4 +1,4 @@
-"""Whether Codex will run Peer's hooks. Only the person may trust them, so this only reads."""
+"""Checks whether Codex trusts Peer's hooks. Granting that trust is left to the person."""
 
 import json
 import re
@@ -24,6 +24,7 @@ def own_hooks(file: Path) -> Iterator[tuple[str, str]]:
 
 
 def untrusted(home: Path, project: Path | None) -> str:
+    """Return what the person must do before Codex runs Peer's hooks, or "" if it already does."""
     if project and setting(home / "config.toml", "projects", str(project), "trust_level") != "trusted":
         return f"Open Codex in {project}, and trust that folder and then Peer's hooks."
     states = _table(setting(home / "config.toml", "hooks", "state"))

@@ -1,4 +1,4 @@
-"""Dialects: how an agent's hook payload becomes a `Moment`, and how the answer goes back."""
+"""Converts an agent's hook payload to a `HookEvent`, and a `HookReply` to the output that the agent expects."""
 
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -6,12 +6,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from peer.agents.kit import tools
-from peer.agents.kit.own_text import is_own_tool, without_frames, without_router
+from peer.agents.kit.hook_event import HookEvent, HookReply, ToolCall, When
+from peer.agents.kit.own_text import is_own_tool, without_frames, without_peer_run
 from peer.agents.kit.values import text_of
-from peer.hooks.moment import Answer, Moment, Tool, When
 
 Payload = Mapping[str, Any]
-Reply = Callable[[Answer], object]  # text is printed as it is, None not at all, and anything else as JSON
+Reply = Callable[[HookReply], object]  # text is printed as it is, None not at all, and anything else as JSON
 
 CLAUDE_EVENTS = {
     "SessionStart": When.START,
@@ -29,87 +29,105 @@ def claude_events(*, without: Collection[str]) -> dict[str, When]:
     return {event: when for event, when in CLAUDE_EVENTS.items() if event not in without}
 
 
-def claude_reply(answer: Answer) -> object:
+def claude_reply(answer: HookReply) -> object:
     specific = {"hookEventName": answer.event}
     if answer.refusal:
         specific |= {"permissionDecision": "deny", "permissionDecisionReason": answer.refusal}
     else:
         specific["additionalContext"] = answer.context
-    return {"hookSpecificOutput": specific} | ({"systemMessage": answer.receipt} if answer.receipt else {})
+    reply: dict[str, object] = {"hookSpecificOutput": specific}
+    if answer.receipt:
+        reply["systemMessage"] = answer.receipt
+    return reply
 
 
-def plain_reply(answer: Answer) -> object:
+def plain_reply(answer: HookReply) -> object:
     return answer.context
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """Fields are found under their usual names, in snake or camel case; `prepare` renames any others."""
+    """One agent's hook protocol.
+
+    A payload's fields are looked up under their usual names, in snake or camel case. `prepare` renames any others.
+    """
 
     events: Mapping[str, When]  # BEFORE_TOOL stands for all tools, and is narrowed by the tool's name
-    speaks: Collection[str]  # the events whose context reaches the model
+    context_events: Collection[str]  # the events whose context reaches the model
     _: KW_ONLY
     reply: Reply = claude_reply
-    refuses: bool = True  # whether `reply` can stop a tool call
-    cap: int = 9_500  # bytes of context that the agent passes on whole
-    summary: bytes = b""  # for an agent with no compaction hook: what compacting adds to its transcript
-    prepare: Callable[[Payload], Payload | None] = lambda payload: payload  # None: not a moment of this agent's
+    can_refuse: bool = True  # whether `reply` can stop a tool call
+    max_context_bytes: int = 9_500  # bytes of context that the agent passes on whole
+    compaction_marker: bytes = b""  # without a compaction hook: the bytes that compacting adds to the transcript
+    prepare: Callable[[Payload], Payload | None] = lambda payload: payload  # returns None to ignore the payload
 
-    def moment(self, sent: Payload, event: str = "", cwd: str = "") -> Moment | None:
-        """`event` is from the hook's command line, for agents whose payload names none."""
+    def parse_event(self, sent: Payload, event: str = "", cwd: str = "") -> HookEvent | None:
+        """Return the event in a payload, or None if it is to be ignored.
+
+        `event` comes from the hook's command line, for agents whose payload does not name it.
+        """
         payload = self.prepare({**sent, "hook_event_name": event} if event else sent) or {}
-        event = _text(payload, "hook_event_name", "hookEventName")
-        if (when := self.events.get(event)) is None:
+        event = _first_string(payload, "hook_event_name", "hookEventName")
+        when = self.events.get(event)
+        if when is None:
             return None
-        cwd, source = _text(payload, "cwd") or cwd, _text(payload, "source")
-        tool = _tool(payload, cwd)
+        cwd = _first_string(payload, "cwd") or cwd
+        source = _first_string(payload, "source")
+        tool = _tool_call(payload, cwd)
         if tool and is_own_tool(tool.name) and when is not When.BEFORE_TOOL:
             return None
         if when is When.START and source == "compact":
             when = When.AFTER_COMPACTION
-        return Moment(
-            when=_narrowed(when, tool) if tool else when,
-            event=event,
-            session=_text(payload, "session_id", "sessionId", "conversation_id", "conversationId"),
-            subagent=_text(payload, "agent_id"),
+        return HookEvent(
+            when=_narrow(when, tool) if tool else when,
+            name=event,
+            session=_first_string(payload, "session_id", "sessionId", "conversation_id", "conversationId"),
+            subagent=_first_string(payload, "agent_id"),
             cwd=cwd,
-            transcript=_text(payload, "transcript_path", "transcriptPath"),
+            transcript=_first_string(payload, "transcript_path", "transcriptPath"),
             source=source,
-            prompt=without_frames(_text(payload, "prompt")).strip(),
+            prompt=without_frames(_first_string(payload, "prompt")).strip(),
             tool=tool,
         )
 
 
-def _text(payload: Payload, *names: str) -> str:
-    return next((value for name in names if isinstance(value := payload.get(name), str) and value), "")
+def _first_string(payload: Payload, *names: str) -> str:
+    for name in names:
+        value = payload.get(name)
+        if isinstance(value, str) and value:
+            return value
+    return ""
 
 
-def _any(payload: Payload, *names: str) -> Any:
+def _first_value(payload: Payload, *names: str) -> Any:
     return next((payload[name] for name in names if payload.get(name) is not None), None)
 
 
-def _tool(payload: Payload, cwd: str) -> Tool | None:
-    if not (name := _text(payload, "tool_name", "toolName")):
+def _tool_call(payload: Payload, cwd: str) -> ToolCall | None:
+    name = _first_string(payload, "tool_name", "toolName")
+    if not name:
         return None
-    arguments, known = tools.fields_of(_any(payload, "tool_input", "toolInput", "toolArgs")), name.lower()
-    script = tools.script_of(_any(arguments, "command", "cmd")) if known in tools.SHELLS else ""
-    named = _text(arguments, "file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file")
-    edited = [named] if known in tools.EDITS and named else []
-    if known in tools.PATCHES or script.startswith("apply_patch"):
-        patch, script = script or _text(arguments, "command", "input", "patch", "patchText"), ""
+    arguments = tools.fields_of(_first_value(payload, "tool_input", "toolInput", "toolArgs"))
+    lower_name = name.lower()
+    script = tools.script_of(_first_value(arguments, "command", "cmd")) if lower_name in tools.SHELLS else ""
+    file = _first_string(arguments, "file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file")
+    edited = [file] if lower_name in tools.EDITS and file else []
+    if lower_name in tools.PATCHES or script.startswith("apply_patch"):
+        patch = script or _first_string(arguments, "command", "input", "patch", "patchText")
+        script = ""
         edited = [path for path, _, _ in tools.changes_of_patch(patch)]
 
     def absolute(path: str) -> str:
         return os.path.normpath(os.path.join(cwd, path))  # noqa: PTH118 (pathlib keeps `..`)
 
     status = payload.get("exit_code")
-    return Tool(
+    return ToolCall(
         name=name,
         arguments=arguments,
-        command=without_router(script),
-        reads=absolute(named) if known in tools.READS and named else "",
+        command=without_peer_run(script),
+        reads=absolute(file) if lower_name in tools.READS and file else "",
         edits=tuple(map(absolute, edited)),
-        output=_output(_any(payload, "error", "tool_response", "toolResponse", "tool_output", "toolResult")),
+        output=_output(_first_value(payload, "error", "tool_response", "toolResponse", "tool_output", "toolResult")),
         exit=status if isinstance(status, int) else None,
     )
 
@@ -121,18 +139,23 @@ def _output(response: object) -> str:
     return text_of(response)
 
 
-def _narrowed(when: When, tool: Tool) -> When:
+def _narrow(when: When, tool: ToolCall) -> When:
+    """Make a tool event more exact: a failure by its exit code, and an edit, command or read by its arguments."""
     if when is When.AFTER_TOOL and tool.exit:
         return When.FAILURE
     if when is When.BEFORE_TOOL:
-        kinds = {When.BEFORE_EDIT: tool.edits, When.BEFORE_COMMAND: tool.command, When.BEFORE_READ: tool.reads}
-        return next((kind for kind, applies in kinds.items() if applies), when)
+        if tool.edits:
+            return When.BEFORE_EDIT
+        if tool.command:
+            return When.BEFORE_COMMAND
+        if tool.reads:
+            return When.BEFORE_READ
     return when
 
 
-# What Peer's own plugins speak: Claude Code's events and fields, answered with the fields of `Answer`.
+# The protocol of Peer's own plugins: Claude Code's events and fields, answered with the fields of `HookReply`.
 PLUGIN = Dialect(
     CLAUDE_EVENTS | {"PostCompact": When.AFTER_COMPACTION},
-    speaks=("UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
+    context_events=("UserPromptSubmit", "PostToolUse", "PostToolUseFailure"),
     reply=lambda answer: answer,
 )

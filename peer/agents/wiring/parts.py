@@ -6,7 +6,8 @@ from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any
 
-from peer.agents.wiring.documents import Document, Keys, Unusable
+from peer.agents.wiring.config_text import ConfigText, Unusable
+from peer.agents.wiring.editing import Keys
 
 OWN_MARK = "Written by `peer install`"
 OWN_COMMAND = re.compile(r"""(?:^|[/\s'"])peer['"]? hook [\w-]+""")
@@ -25,15 +26,19 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Part:
-    """`path` starts with `~`, a `$VARIABLE`, or else from the agent's home. Of several, one that exists is taken."""
+    """One addition to one file.
+
+    `path` starts with `~` or a `$VARIABLE`, or else is relative to the agent's home. Of several paths, one that exists
+    is used.
+    """
 
     role: Role
     path: str | tuple[str, ...]
 
-    def add(self, document: Document, fill: Fill) -> None:
+    def add(self, config: ConfigText, fill: Fill) -> None:
         raise NotImplementedError
 
-    def remove(self, document: Document, fill: Fill) -> None:
+    def remove(self, config: ConfigText, fill: Fill) -> None:
         raise NotImplementedError
 
 
@@ -46,82 +51,88 @@ class Entry(Part):
     _: KW_ONLY
     shared: bool = False  # a key such as `version`, which others need too: never changed, and removed only when alone
 
-    def add(self, document: Document, fill: Fill) -> None:
+    def add(self, config: ConfigText, fill: Fill) -> None:
         keys, value = fill(self.keys), fill(self.value)
-        if self._is_foreign(present := document.get(keys)):
+        present = config.get(keys)
+        if self._is_foreign(present):
             raise Unusable("it has another MCP server that is called peer")
         if isinstance(value, dict) and isinstance(present, dict):
             for name, field in value.items():
-                document.put((*keys, name), field)
+                config.put((*keys, name), field)
         elif present is None or not self.shared:
-            document.put(keys, value)
+            config.put(keys, value)
 
-    def remove(self, document: Document, fill: Fill) -> None:
+    def remove(self, config: ConfigText, fill: Fill) -> None:
         keys = fill(self.keys)
-        needed = self.shared and (len(document.get(keys[:-1]) or ()) > 1 or document.had(keys))
-        if not needed and not self._is_foreign(document.get(keys)):
-            document.drop(keys)
+        needed = self.shared and (len(config.get(keys[:-1]) or ()) > 1 or config.had(keys))
+        if not needed and not self._is_foreign(config.get(keys)):
+            config.drop(keys)
 
     def _is_foreign(self, present: object) -> bool:
-        texts = list(_texts(present)) if self.role is Role.MCP and isinstance(present, dict) else []
+        """Return whether the value is an MCP server that runs some other program than Peer."""
+        texts = list(_strings_in(present)) if self.role is Role.MCP and isinstance(present, dict) else []
         return bool(texts) and not any(text.rpartition("/")[2] == "peer" for text in texts)
 
 
 @dataclass(frozen=True)
 class Item(Part):
-    """A member of a list. Peer's own is the one that runs `peer hook`, equals the value, or holds the text `mark`."""
+    """A member of a list. It counts as Peer's if it runs `peer hook`, equals `value`, or holds the text `mark`."""
 
     keys: Keys
     value: Any
     _: KW_ONLY
     mark: str = ""
 
-    def add(self, document: Document, fill: Fill) -> None:
+    def add(self, config: ConfigText, fill: Fill) -> None:
         keys, value = fill(self.keys), fill(self.value)
-        if isinstance(single := document.get(keys), str):
-            document.put(keys, [single])
-        if not isinstance(members := document.get(keys) or [], list):
+        present = config.get(keys)
+        if isinstance(present, str):
+            config.put(keys, [present])
+        members = config.get(keys) or []
+        if not isinstance(members, list):
             raise Unusable(f"`{'.'.join(map(str, keys))}` is not a list")
-        own = self._own(members, keys, value)
-        kept = next((place for place in own if place[:-1] == keys), None)  # Codex trusts a hook by its position
+        own = self._own_members(members, keys, value)
+        # An existing member stays where it is, since Codex trusts a hook by its position.
+        kept = next((key_path for key_path in own if key_path[:-1] == keys), None)
         if kept:
-            document.put(kept, value)
-        for place in reversed(own):
-            if place != kept:
-                document.drop(place, prune=False)
+            config.put(kept, value)
+        for key_path in reversed(own):
+            if key_path != kept:
+                config.drop(key_path, prune=False)
         if not kept:
-            document.put((*keys, len(document.get(keys) or ())), value)
+            config.put((*keys, len(config.get(keys) or ())), value)
 
-    def remove(self, document: Document, fill: Fill) -> None:
+    def remove(self, config: ConfigText, fill: Fill) -> None:
         keys = fill(self.keys)
-        for place in reversed(self._own(document.get(keys), keys, fill(self.value))):
-            document.drop(place)
+        for key_path in reversed(self._own_members(config.get(keys), keys, fill(self.value))):
+            config.drop(key_path)
 
-    def _own(self, members: object, keys: Keys, value: object) -> list[Keys]:
-        found: list[Keys] = []
+    def _own_members(self, members: object, keys: Keys, value: object) -> list[Keys]:
+        """Return the key path of each member that is Peer's."""
+        key_paths: list[Keys] = []
         for number, member in enumerate(members if isinstance(members, list) else ()):
             group = member.get("hooks") if isinstance(member, dict) else None
             if isinstance(group, list) and len(group) > 1:  # someone put another hook beside Peer's
-                found += self._own(group, (*keys, number, "hooks"), value)
-            elif member == value or any(map(self._marks, _texts(member))):
-                found.append((*keys, number))
-        return found
+                key_paths += self._own_members(group, (*keys, number, "hooks"), value)
+            elif member == value or any(map(self._has_mark, _strings_in(member))):
+                key_paths.append((*keys, number))
+        return key_paths
 
-    def _marks(self, text: str) -> bool:
+    def _has_mark(self, text: str) -> bool:
         return text == self.mark if self.mark else bool(OWN_COMMAND.search(text))
 
 
 @dataclass(frozen=True)
 class File(Part):
-    """A file that is all Peer's. A value that is not text is written as JSON."""
+    """A file that belongs wholly to Peer. Content that is not text is written as JSON."""
 
     content: Any
 
-    def add(self, document: Document, fill: Fill) -> None:
-        document.replace(fill(self.content), mark=OWN_MARK)
+    def add(self, config: ConfigText, fill: Fill) -> None:
+        config.replace(fill(self.content), mark=OWN_MARK)
 
-    def remove(self, document: Document, fill: Fill) -> None:
-        document.discard(fill(self.content), mark=OWN_MARK)
+    def remove(self, config: ConfigText, fill: Fill) -> None:
+        config.discard(fill(self.content), mark=OWN_MARK)
 
 
 @dataclass(frozen=True)
@@ -130,24 +141,31 @@ class Block(Part):
 
     text: str
 
-    def add(self, document: Document, fill: Fill) -> None:
+    def add(self, config: ConfigText, fill: Fill) -> None:
         block = f"{_BEGIN}\n{fill(self.text).strip()}\n{_END}\n"
-        if found := _BLOCK.search(text := document.text):
-            document.text = text[: found.start(1)] + block.rstrip() + text[found.end(1) :]
+        text = config.text
+        if match := _BLOCK.search(text):
+            config.text = text[: match.start(1)] + block.rstrip() + text[match.end(1) :]
         else:
-            document.text = f"{text}\n{block}" if text else block
+            config.text = f"{text}\n{block}" if text else block
 
-    def remove(self, document: Document, fill: Fill) -> None:
-        document.text = without_block(document.text)
+    def remove(self, config: ConfigText, fill: Fill) -> None:
+        config.text = without_block(config.text)
 
 
 def without_block(text: str) -> str:
-    return _BLOCK.sub(lambda found: "\n" if text[: found.start()][-1:].strip() and text[found.end() :] else "", text)
+    """Remove Peer's block from a Markdown text."""
+
+    def replacement(match: re.Match[str]) -> str:
+        would_join_lines = text[: match.start()][-1:].strip() and text[match.end() :]
+        return "\n" if would_join_lines else ""
+
+    return _BLOCK.sub(replacement, text)
 
 
-def _texts(value: object) -> Iterator[str]:
+def _strings_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
-            yield from _texts(member)
+            yield from _strings_in(member)

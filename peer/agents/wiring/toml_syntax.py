@@ -1,11 +1,11 @@
-"""TOML, with its comments and order kept."""
+"""Edits TOML, and keeps its comments and order."""
 
 import tomllib
 from typing import Any
 
 import tomlkit
 
-from peer.agents.wiring.documents import Keys, assign, found_at, with_comments_kept
+from peer.agents.wiring.editing import Keys, assign, value_at, with_comments_kept
 
 
 def load(text: str) -> Any:
@@ -20,5 +20,5 @@ def put(text: str, keys: Keys, value: Any) -> str:
 
 def drop(text: str, keys: Keys) -> str:
     document = tomlkit.parse(text)
-    del found_at(document, keys[:-1])[keys[-1]]
+    del value_at(document, keys[:-1])[keys[-1]]
     return with_comments_kept(text, tomlkit.dumps(document))

@@ -1,4 +1,4 @@
-"""YAML, with its comments, quotes and indentation kept."""
+"""Edits YAML, and keeps its comments, quotes and indentation."""
 
 import io
 from typing import Any
@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
-from peer.agents.wiring.documents import Keys, assign, found_at, with_comments_kept
+from peer.agents.wiring.editing import Keys, assign, value_at, with_comments_kept
 
 
 def load(text: str) -> Any:
@@ -17,9 +17,11 @@ def load(text: str) -> Any:
         raise ValueError(str(error)) from error
 
 
-def _opened(text: str) -> tuple[YAML, Any]:
+def _parse_with_style(text: str) -> tuple[YAML, Any]:
+    """Return a writer that imitates the text's style, and the parsed text."""
     yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 1 << 20
+    yaml.preserve_quotes = True
+    yaml.width = 1 << 20
     root, indent, dash = load_yaml_guess_indent(text, yaml=yaml)
     if isinstance(root, dict):
         yaml.indent(mapping=dash or indent or 2, sequence=indent or 2, offset=dash or 0)
@@ -27,21 +29,22 @@ def _opened(text: str) -> tuple[YAML, Any]:
     return yaml, root
 
 
-def _written(yaml: YAML, root: Any) -> str:
-    yaml.dump(root, out := io.StringIO())
+def _dump(yaml: YAML, root: Any) -> str:
+    out = io.StringIO()
+    yaml.dump(root, out)
     return out.getvalue()
 
 
 def put(text: str, keys: Keys, value: Any) -> str:
-    yaml, root = _opened(text)
+    yaml, root = _parse_with_style(text)
     if root is None:
         root = [value] if isinstance(keys[0], int) else {keys[0]: value}
-        return f"{text.rstrip()}\n".lstrip() + _written(yaml, root)
+        return f"{text.rstrip()}\n".lstrip() + _dump(yaml, root)
     assign(root, keys, value)
-    return with_comments_kept(text, _written(yaml, root))
+    return with_comments_kept(text, _dump(yaml, root))
 
 
 def drop(text: str, keys: Keys) -> str:
-    yaml, root = _opened(text)
-    del found_at(root, keys[:-1])[keys[-1]]
-    return with_comments_kept(text, "" if root == {} else _written(yaml, root))
+    yaml, root = _parse_with_style(text)
+    del value_at(root, keys[:-1])[keys[-1]]
+    return with_comments_kept(text, "" if root == {} else _dump(yaml, root))

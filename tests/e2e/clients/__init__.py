@@ -1,6 +1,6 @@
 """The real agent clients, run offline against a scripted model.
 
-    with open_client("claude", machine.env, project) as claude:
+    with open_client("claude", machine.environment, project) as claude:
         turn = claude.ask("Why is the test red?", Shell("pytest"), Recall("flaky test"), Say("Found it."))
         assert "what another machine learned" in turn.sent
         claude.ask("And now?", resume=turn.session)

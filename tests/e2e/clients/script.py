@@ -30,7 +30,7 @@ class Call:
     name: str
     arguments: dict | str
 
-    def spellings(self, tools):
+    def calls_by_tool(self, tools):
         return {self.name: self.arguments}
 
 
@@ -38,7 +38,7 @@ class Call:
 class Shell:
     command: str
 
-    def spellings(self, tools):
+    def calls_by_tool(self, tools):
         described = {"command": self.command, "description": "Run a command"}
         return {
             "Bash": described,
@@ -52,7 +52,7 @@ class Shell:
 class Read:
     path: Path
 
-    def spellings(self, tools):
+    def calls_by_tool(self, tools):
         path = str(self.path)
         return {
             "Read": {"file_path": path},
@@ -70,7 +70,7 @@ class Edit:
     old: str
     new: str
 
-    def spellings(self, tools):
+    def calls_by_tool(self, tools):
         path, old, new = str(self.path), self.old, self.new
         usual = {"file_path": path, "old_string": old, "new_string": new}
         if "read_file" in tools:
@@ -93,7 +93,7 @@ class Recall:
 
     query: str
 
-    def spellings(self, tools):
+    def calls_by_tool(self, tools):
         arguments = {"query": self.query}
         named = {name: arguments for name in [*tools, RECALL_TOOL] if name.endswith("recall")}
         return named | {"tool_call": {"name": RECALL_TOOL, "arguments": arguments}}
@@ -116,11 +116,12 @@ def offered_tools(request):
     groups = list(request.get("tools") or [])
     for item in request.get("input") or []:
         groups += item.get("tools") or []
-    return {
-        tool.get("name") or tool["type"]: group["name"] if group.get("type") == "namespace" else None
-        for group in groups
-        for tool in group.get("functionDeclarations") or group.get("tools") or [group.get("function", group)]
-    }
+    namespaces = {}
+    for group in groups:
+        namespace = group["name"] if group.get("type") == "namespace" else None
+        for tool in group.get("functionDeclarations") or group.get("tools") or [group.get("function", group)]:
+            namespaces[tool.get("name") or tool["type"]] = namespace
+    return namespaces
 
 
 def conversation(request):
@@ -138,8 +139,11 @@ class Script:
         tools, whole = offered_tools(request), json.dumps(request)
         asked = [item for item in conversation(request) if item.get("role") == "user"]
         if COMPACTION.search(json.dumps(asked[-1:]) if tools else whole):
-            tag = "summary" if "ToolSearch" in tools else "state_snapshot" if "<state_snapshot>" in whole else None
-            return Reply(f"<{tag}>{SUMMARY}</{tag}>" if tag else SUMMARY)
+            if "ToolSearch" in tools:  # Claude Code
+                return Reply(f"<summary>{SUMMARY}</summary>")
+            if "<state_snapshot>" in whole:
+                return Reply(f"<state_snapshot>{SUMMARY}</state_snapshot>")
+            return Reply(SUMMARY)
         if not tools or "format" in (request.get("text") or {}):  # the client wants a title, or a routing decision
             wants_json = "json_schema" in whole or "application/json" in json.dumps(request.get("generationConfig"))
             return Reply('{"title": "A session"}' if wants_json else "A session")
@@ -153,7 +157,7 @@ class Script:
             return Reply(call=Call(loader, {"query": f"select:{RECALL_TOOL}"}))
         if isinstance(step, Say):
             reply = Reply(step.text, tokens=step.tokens)
-        elif call := spell(step, tools):
+        elif call := call_for(step, tools):
             reply = Reply(call=call)
         else:
             return Reply(f"No tool for {step} among {sorted(tools)}")  # the step stays unplayed, which fails the test
@@ -161,14 +165,15 @@ class Script:
         return reply
 
 
-def spell(step, tools):
-    spellings = step.spellings(tools)
-    for name, arguments in spellings.items():
+def call_for(step, tools):
+    """Return the call that takes a step with the tools that this client offers, or None if there is none."""
+    calls_by_tool = step.calls_by_tool(tools)
+    for name, arguments in calls_by_tool.items():
         if name in tools:
             return Call(name, arguments)
     if "exec" in tools:  # Codex's code mode: tools are called from JavaScript
         for name in "exec_command", "apply_patch", RECALL_TOOL:
-            if name in spellings:
-                result = f"(await tools.{name}({json.dumps(spellings[name])}))"
+            if name in calls_by_tool:
+                result = f"(await tools.{name}({json.dumps(calls_by_tool[name])}))"
                 return Call("exec", f"text({result}.output);" if name == "exec_command" else f"text({result});")
     return None

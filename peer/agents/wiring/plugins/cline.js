@@ -17,7 +17,7 @@ export default {
   name: "peer",
   manifest: { capabilities: ["hooks"] },
   setup(_, ctx) {
-    session = { session_id: ctx?.session?.sessionId, cwd: ctx?.cwd ?? ctx?.workspaceInfo?.rootPath ?? process.cwd() }
+    session = { session_id: ctx?.session?.sessionId, cwd: ctx?.cwd ?? ctx?.workspaceInfo?.rootPath }
   },
   hooks: {
     async beforeModel({ snapshot, request: { messages } }) {

@@ -1,0 +1,1 @@
+"""How each feature's results are printed."""

@@ -1,0 +1,1 @@
+"""Finding structure in text: commands, errors, names and sentences."""

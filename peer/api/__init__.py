@@ -1,1 +1,0 @@
-"""The operation table, and the faces on it that the background peer hosts."""

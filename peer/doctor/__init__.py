@@ -1,1 +1,0 @@
-"""Finding what is wrong. A feature adds its own checks in a `checks.py`: see `findings`."""

@@ -1,0 +1,1 @@
+"""What Peer does for people and agents, one package for each feature."""

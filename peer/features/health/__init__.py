@@ -1,0 +1,1 @@
+"""How this machine is doing: `peer status`, `start`, `doctor`, `log` and `verify`."""

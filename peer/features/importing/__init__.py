@@ -1,0 +1,1 @@
+"""Importing other memory tools' data, single transcripts, and Peer's own exports."""

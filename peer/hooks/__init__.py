@@ -1,1 +1,0 @@
-"""Memory that arrives by itself. A feature adds to it from its own `hooks.py`: see `contributors`."""

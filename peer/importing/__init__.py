@@ -1,1 +1,0 @@
-"""Taking in what other memory tools kept, single transcripts, and exports of Peer itself."""

@@ -1,1 +1,0 @@
-"""Wiring Peer into agents, and taking it out again."""

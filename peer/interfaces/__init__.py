@@ -1,0 +1,1 @@
+"""The ways in which callers reach operations, apart from the command line."""

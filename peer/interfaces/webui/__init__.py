@@ -1,0 +1,1 @@
+"""The page that `peer ui` opens. `static` is built from `frontend/`."""

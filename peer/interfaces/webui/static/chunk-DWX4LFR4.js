@@ -1,0 +1,1 @@
+import{j as o}from"/static/chunk-MBASAMCA.js";o();

@@ -1,0 +1,1 @@
+import{a as o}from"/static/chunk-3ENDUNKT.js";import{Ia as t}from"/static/chunk-GAA263OX.js";function n(){let r=o?null:{},s=new Map(t("ui choices",r).data?.projects);return t("projects",r).data?.projects.map(e=>({...e,label:s.get(e.id)??e.name}))}export{n as a};

@@ -1,1 +1,0 @@
-"""The live line: broadcasts, inboxes, tasks and who is at work."""

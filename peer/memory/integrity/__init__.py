@@ -1,0 +1,1 @@
+"""Checking the log and the index for damage, and repairing them."""

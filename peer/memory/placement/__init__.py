@@ -1,0 +1,1 @@
+"""Deciding which machines get each turn, note and message."""

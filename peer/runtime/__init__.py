@@ -1,0 +1,1 @@
+"""What every layer above needs: the machine, its services and settings, and the table of operations."""

@@ -1,1 +1,0 @@
-"""Putting sessions into checkpoints, and curating what is loaded of them."""

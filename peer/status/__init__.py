@@ -1,1 +1,0 @@
-"""What this machine holds, and how it stands with the others."""

@@ -1,0 +1,1 @@
+"""Syncing with other machines: finding them, pairing with them, and exchanging entries."""

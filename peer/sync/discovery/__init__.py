@@ -1,0 +1,1 @@
+"""Listening on a port, and finding the other machines on the local network."""

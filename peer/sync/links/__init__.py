@@ -1,0 +1,1 @@
+"""Links: lasting connections between members, over which entries are exchanged."""

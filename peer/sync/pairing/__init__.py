@@ -1,0 +1,1 @@
+"""Pairing: how two machines that have never met admit each other."""

@@ -1,0 +1,1 @@
+"""Logging in to an SSH host, and finding or installing Peer there."""

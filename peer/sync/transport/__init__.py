@@ -1,0 +1,1 @@
+"""Encrypted connections to another machine, over TCP or through an SSH login."""

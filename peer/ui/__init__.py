@@ -1,1 +1,0 @@
-"""The page that `peer ui` opens. `static` is built from `web/`."""

@@ -1,1 +1,0 @@
-import{rb as t}from"/static/chunk-JH3O3JWC.js";function s(){let r=new Map(t("ui choices",{}).data?.projects);return t("projects",{}).data?.projects.map(e=>({...e,label:r.get(e.id)??e.name}))}export{s as a};

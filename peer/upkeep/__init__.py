@@ -1,1 +1,0 @@
-"""Keeping Peer running and up to date, here and on SSH hosts."""

@@ -1,1 +1,0 @@
-"""Checking the log and the index, and repairing them."""

@@ -1,7 +1,0 @@
-/** Names for the parts of results that several views pass around. */
-import type { Result } from "./client";
-
-export type Origin = Result<"ui read">["origin"];
-export type Step = Result<"ui read">["steps"][number];
-export type Checkpoint = Result<"checkpoint">["checkpoints"][number];
-export type Saved = Checkpoint["sessions"][number];
