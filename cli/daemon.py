@@ -9,6 +9,7 @@ import signal
 import socket
 import sqlite3
 import sys
+import threading
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -32,6 +33,7 @@ REPLACED = 75  # the exit status that asks a service manager to start the newer 
 MAX_LINE = 8 << 20
 MAX_UNSENT = 64 << 20  # bytes that may wait for a caller that has stopped reading
 FOLDER_CHECK_SECONDS = 30
+CLOSE_SECONDS = 60
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -64,10 +66,21 @@ class Daemon:
         await self.stopping.wait()
         server.close()
         async with self.salvaging:
+            deadline = threading.Timer(CLOSE_SECONDS, self._end_unclosed, [asyncio.get_running_loop()])
+            deadline.daemon = True
+            deadline.start()
             if self.commands:
                 await asyncio.wait(self.commands, timeout=1)
             await self._close()
         return self.exit_status
+
+    def _end_unclosed(self, loop: asyncio.AbstractEventLoop) -> None:
+        """End the process although something has not closed, such as a read from a lost mount.
+
+        It would keep the lock and answer nobody. The log is safe at any moment, as it is in a crash.
+        """
+        logger.error("Closing took over %s seconds. Still running: %s", CLOSE_SECONDS, asyncio.all_tasks(loop))
+        os._exit(self.exit_status)
 
     async def _open(self) -> None:
         """Open the machine and start its services, or note why that cannot be done."""

@@ -6,7 +6,7 @@ import os
 import socket
 import sqlite3
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
@@ -20,6 +20,7 @@ from crdt.transaction import Change
 from peer import home
 from peer.runtime import registry
 from peer.runtime.settings import Settings
+from peer.runtime.waiting import wait_at_most
 
 logger = logging.getLogger(__name__)
 
@@ -181,20 +182,23 @@ class Machine:
     async def _supervise(self, service: Service) -> None:
         """Run a service, and after each failure run it again, with a pause that grows."""
         name = type(service).__name__
+        task = asyncio.current_task()
+        assert task
         failures = 0
         while True:
             try:
                 return await service.run()
             except Exception as error:
                 logger.exception("%s failed", name)
+                if task.cancelling():  # its cleanup failed, and the error has taken the place of the cancellation
+                    return None
                 problem = as_damage(error) or error
                 self.problems[name] = str(problem) or type(error).__name__
                 if isinstance(problem, Damaged):
                     self.problems[name] += f" {problem.hint}"
             service.retry.clear()
             pause = RESTART_SECONDS[min(failures, len(RESTART_SECONDS) - 1)]
-            with suppress(TimeoutError):
-                await asyncio.wait_for(service.retry.wait(), pause)
+            await wait_at_most(service.retry, pause)
             failures += 1
             del self.problems[name]
 

@@ -153,3 +153,27 @@ def test_a_deleted_working_directory_does_no_harm(laptop):
     script = f'{shutil.which("rmdir")} "$PWD" && exec "$0" status'
     done = subprocess.run(["sh", "-c", script, PEER], cwd=gone, env=laptop.environment, capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+NEVER_CLOSING = """
+import asyncio
+from cli import daemon
+from cli.commands import serve
+
+daemon.CLOSE_SECONDS = 0.5
+daemon.Machine.close = lambda self: asyncio.Future()
+serve.main([])
+"""
+
+
+def test_a_peer_that_cannot_close_still_ends_and_loses_nothing(laptop):
+    with subprocess.Popen([sys.executable, "-c", NEVER_CLOSING], cwd=ROOT, env=laptop.environment) as stuck:
+        try:
+            eventually((laptop.data / "log.db").exists)
+            laptop.run("remember", "the ferry leaves at noon")
+            laptop.stop()
+            assert stuck.wait(60) == 0
+        finally:
+            stuck.kill()
+    assert "Closing took over" in laptop.diagnostics
+    assert laptop.hits("ferry")

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from io import BufferedRandom
 
 from crdt.errors import PeerError
@@ -15,6 +15,7 @@ from peer.features.assets.service import Assets
 from peer.memory.queries.assets import StoredAsset, assemble, availability_of
 from peer.memory.view import Memory, View
 from peer.runtime.call import Call
+from peer.runtime.waiting import wait_at_most
 
 QUIET_SECONDS = 5  # with no new piece for this long, the rest is not on its way
 
@@ -50,8 +51,9 @@ async def _wait_for_pieces(call: Call, view: View, stored: StoredAsset) -> None:
     def brings_piece(change: Change) -> bool:
         return any(entry.header.subject == pieces_subject for entry in change.added)
 
-    with call.machine.changes(brings_piece) as arrived, suppress(TimeoutError):
+    with call.machine.changes(brings_piece) as arrived:
         while availability_of(view, stored) == "arriving":
             call.progress("Receiving", 0, 0)
             arrived.clear()
-            await asyncio.wait_for(arrived.wait(), QUIET_SECONDS)
+            if not await wait_at_most(arrived, QUIET_SECONDS):
+                return

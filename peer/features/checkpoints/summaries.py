@@ -72,7 +72,8 @@ async def written_by(executable: str, dialogue: str, environment: Mapping[str, s
             start_new_session=True,
         )
         try:
-            printed = await asyncio.wait_for(process.communicate(request_for(dialogue).encode()), TIMEOUT_SECONDS)
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                printed = await process.communicate(request_for(dialogue).encode())
         except TimeoutError:
             raise PeerError(
                 f"{name} wrote no summary in {TIMEOUT_SECONDS // 60} minutes, so nothing was changed."

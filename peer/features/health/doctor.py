@@ -35,7 +35,8 @@ def diagnostics_hint(call: Call) -> str:
 async def _findings_of(check: Check, call: Call) -> list[Finding]:
     name = check.__name__.replace("_", " ")
     try:
-        return list(await asyncio.wait_for(check(call), CHECK_SECONDS))
+        async with asyncio.timeout(CHECK_SECONDS):
+            return list(await check(call))
     except PeerError as error:
         return [Finding(name, "failed", str(error), error.hint or diagnostics_hint(call))]
     except Exception as error:

@@ -18,6 +18,7 @@ from crdt.sessions import Place
 from index.core.machines import Machines
 from peer.memory.spaces import Spaces
 from peer.runtime.machine import Machine
+from peer.runtime.waiting import wait_at_most
 from peer.sync.service import Network
 
 LINK_TOPIC = "who"
@@ -80,8 +81,7 @@ class Presence:
     async def run(self) -> None:
         """Keep the sightings up to date, and share them whenever they change."""
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), REFRESH_SECONDS if self._local else None)
+            await wait_at_most(self._changed, REFRESH_SECONDS if self._local else None)
             self._changed.clear()
             now = wall_ms()
             for session in self._listening.keys() & self._local.keys():

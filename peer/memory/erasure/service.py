@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 
 from crdt.clock import wall_ms
@@ -26,6 +25,7 @@ from peer.memory.unrestricted import UnrestrictedMemory
 from peer.memory.view import View
 from peer.runtime.call import Call
 from peer.runtime.machine import Machine, Service
+from peer.runtime.waiting import wait_at_most
 
 SETTLE_SECONDS = 1  # lets the rest of another machine's scrubs or tombstones arrive first
 LONGEST_SLEEP = 3600  # seconds; a timer stands still while the machine is suspended
@@ -42,8 +42,7 @@ class Erasure(Service):
     async def run(self) -> None:
         with self.machine.changes(self._matters) as changed:
             while True:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), self._seconds_of_quarantine())
+                await wait_at_most(changed, self._seconds_of_quarantine())
                 await asyncio.sleep(SETTLE_SECONDS)
                 changed.clear()
                 await self.enforce()

@@ -73,7 +73,8 @@ async def _prepare(name: str) -> str:
         *command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment | ANONYMOUS
     )
     try:
-        output, _ = await asyncio.wait_for(process.communicate(), TIMEOUT_SECONDS)
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            output, _ = await process.communicate()
     except TimeoutError:
         return "its download did not end"
     finally:

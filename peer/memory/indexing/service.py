@@ -129,7 +129,8 @@ class Indexing(Service):
         await self._until(lambda: self._index is not None)
         if not self._has_small_entries():
             with suppress(TimeoutError, PeerError):
-                await asyncio.wait_for(self._until(self._has_small_entries), BRIEF_WAIT)
+                async with asyncio.timeout(BRIEF_WAIT):
+                    await self._until(self._has_small_entries)
         assert self._index
         return self._index
 

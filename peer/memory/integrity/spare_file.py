@@ -1,7 +1,7 @@
 """Keeping the spare file up to date, so that no damaged page costs the key, a rule, a revocation or a tombstone."""
 
 import asyncio
-from contextlib import closing, suppress
+from contextlib import closing
 
 import msgspec
 
@@ -14,6 +14,7 @@ from peer.memory.local_state import KEEP, Topic, declared
 from peer.memory.placement.rules import RULES_KIND
 from peer.runtime.files import write_atomically
 from peer.runtime.machine import Machine, Service
+from peer.runtime.waiting import wait_at_most
 
 SPARED_KINDS = ESSENTIAL | {RULES_KIND}
 PAUSE_SECONDS = 1  # between writes, since a sync may bring such entries in many commits
@@ -33,8 +34,7 @@ class SpareFile(Service):
         self._has_run = True
         with self.machine.changes(matters) as changed:
             while True:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), REFRESH_SECONDS)
+                await wait_at_most(changed, REFRESH_SECONDS)
                 changed.clear()
                 await asyncio.shield(self.write())
                 await asyncio.sleep(PAUSE_SECONDS)

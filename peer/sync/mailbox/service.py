@@ -16,6 +16,7 @@ from crdt.keys import DeviceId
 from peer.runtime.files import write_atomically
 from peer.runtime.machine import Machine, Service
 from peer.runtime.settings import Section
+from peer.runtime.waiting import wait_at_most
 from peer.sync.mailbox.backends import ObjectStore, backend_for
 from peer.sync.mailbox.state import (
     ADDRESSES,
@@ -64,8 +65,7 @@ class Mailboxes(Service):
             with self.machine.changes() as changed:
                 while self.addresses():
                     settings = self.machine.settings(MailboxSettings)
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(changed.wait(), settings.poll_seconds)
+                    if await wait_at_most(changed, settings.poll_seconds):
                         await asyncio.sleep(settings.gather_seconds)
                     changed.clear()
                     await self.sync_all()
