@@ -13,6 +13,7 @@ from crdt.frames import Bodies, Chain, Frame
 from crdt.keys import DeviceId
 from crdt.log import Log
 from crdt.transaction import Change
+from peer.runtime.waiting import wait_at_most
 from peer.sync.background import Spawn, Throttled
 from peer.sync.links.link import Link
 from peer.sync.peer_status import count_refused, stored_records
@@ -77,9 +78,7 @@ class LinkManager:
 
     async def wait(self, seconds: float | None = None) -> None:
         """Return when a link or a route changes, or when the time is up."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._changed.wait()
+        await wait_at_most(self._changed, seconds)
 
     async def until(self, condition: Callable[[], object], seconds: float | None = None) -> None:
         """Return when the condition holds, or when the time is up."""
